@@ -1,0 +1,19 @@
+"""Failures that are reported as a message and an exit status, never as a traceback."""
+
+
+class AspectsDbError(Exception):
+    """The work failed. The message says what happened, to what, and what to do next."""
+
+    exit_status = 1
+
+
+class BadInput(AspectsDbError):
+    """A file, setting or argument is wrong."""
+
+    exit_status = 2
+
+
+class ReviewNeeded(AspectsDbError):
+    """The work is waiting for verdicts or an approval."""
+
+    exit_status = 3
