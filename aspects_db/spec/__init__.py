@@ -1,0 +1,19 @@
+"""The spec: what the user wrote in aspects.toml."""
+
+from aspects_db.spec.model import Aspect, Crawl, Filters, Release, Spec, Thesaurus
+from aspects_db.spec.reading import parse_spec, read_spec_text
+from aspects_db.spec.words import cell_name, clean_tag, plain_word
+
+__all__ = [
+    "Aspect",
+    "Crawl",
+    "Filters",
+    "Release",
+    "Spec",
+    "Thesaurus",
+    "cell_name",
+    "clean_tag",
+    "parse_spec",
+    "plain_word",
+    "read_spec_text",
+]
