@@ -1,0 +1,82 @@
+"""Making and opening a workspace."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from dotenv import dotenv_values
+
+from aspects_db.db.database import Database
+from aspects_db.errors import BadInput
+from aspects_db.spec import Spec, parse_spec, read_spec_text
+from aspects_db.workspace.files import write_atomically
+from aspects_db.workspace.store import ImageStore
+
+SPEC_FILE = "aspects.toml"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A path and the spec read from it. It holds no connection or secret, so it can be pickled."""
+
+    root: Path
+    spec: Spec
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        path = root / SPEC_FILE
+        if not path.is_file():
+            raise BadInput(
+                f"{root.resolve()} is not a workspace: it has no {SPEC_FILE}. "
+                "Make one with `aspects-db init DIR`, then go there or pass `-w DIR`."
+            )
+        return cls(root.resolve(), parse_spec(read_spec_text(path), path))
+
+    @classmethod
+    def create(cls, root: Path, spec_text: str, origin: str | Path = "the spec") -> Self:
+        """Make a workspace. Repeating it with the same spec changes nothing."""
+        workspace = cls(root.resolve(), parse_spec(spec_text, origin))
+        path = root / SPEC_FILE
+        if root.is_file():
+            raise BadInput(f"{root} is a file. A workspace is a folder.")
+        if not path.exists():
+            write_atomically(path, spec_text.encode())
+        elif read_spec_text(path) != spec_text:
+            raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
+        if not (ignore := root / ".gitignore").exists():
+            write_atomically(ignore, b".env\n.prefect/\naspects.db*\nimages/\nreleases/\n")
+        _ = workspace.database
+        return workspace
+
+    @property
+    def database(self) -> Database:
+        return _open_database(self.root / "aspects.db", os.getpid())
+
+    @property
+    def images(self) -> ImageStore:
+        return ImageStore(self.root / "images")
+
+    @property
+    def lexicon_path(self) -> Path:
+        return self.root / "lexicon.json"
+
+    @property
+    def releases_path(self) -> Path:
+        return self.root / "releases"
+
+    def setting(self, name: str) -> str | None:
+        """A secret or an address, from the environment or else the workspace's .env."""
+        path = self.root / ".env"
+        try:
+            value = os.environ.get(name) or dotenv_values(path, encoding="utf-8-sig").get(name)
+        except UnicodeDecodeError:
+            raise BadInput(f"{path} is not UTF-8. Save it again as UTF-8.") from None
+        return (value or "").strip() or None
+
+
+@lru_cache(maxsize=8)
+def _open_database(path: Path, process: int) -> Database:
+    """One pool for each process, since connections do not survive a fork."""
+    return Database(path)

@@ -1,0 +1,1 @@
+"""The workspace's database: tables, queries and migrations."""

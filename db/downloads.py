@@ -1,0 +1,70 @@
+"""What became of fetching each photo."""
+
+import time
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from aspects_db.db.database import upsert
+from aspects_db.db.photos import in_chunks
+from aspects_db.db.tables import downloads, images
+
+
+class Problem(StrEnum):
+    """A lasting reason why a photo has no image. Passing failures are never stored."""
+
+    GONE = "gone"
+    UNDECODABLE = "undecodable"
+    FLAT = "flat"
+    OVERSIZED = "oversized"
+    OPTED_OUT = "opted out"
+
+
+class StoredImage(NamedTuple):
+    sha256: str
+    phash: str
+    width: int
+    height: int
+    bytes: int
+
+
+Outcome = StoredImage | Problem
+
+
+def load_outcomes(connection: Connection, rows: Sequence[int] | None = None) -> dict[int, Outcome]:
+    """The outcomes of these photos, or of all, by the photo's row."""
+    query = select(*downloads.c["photo", "problem"], *images.c).select_from(
+        downloads.outerjoin(images)
+    )
+    queries = (
+        [query]
+        if rows is None
+        else [query.where(downloads.c.photo.in_(chunk)) for chunk in in_chunks(rows)]
+    )
+    return {
+        photo: Problem(problem) if problem else StoredImage(*image)
+        for part in queries
+        for photo, problem, *image in connection.execute(part)
+    }
+
+
+def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> None:
+    if not outcomes:
+        return
+    if stored := [one._asdict() for one in outcomes.values() if isinstance(one, StoredImage)]:
+        connection.execute(upsert(images).on_conflict_do_nothing(), stored)
+    insert, now = upsert(downloads), time.time()
+    connection.execute(
+        insert.on_conflict_do_update(
+            index_elements=["photo"],
+            set_={name: insert.excluded[name] for name in ("sha256", "problem", "at")},
+        ),
+        [
+            {"photo": photo, "sha256": None, "problem": outcome.value, "at": now}
+            if isinstance(outcome, Problem)
+            else {"photo": photo, "sha256": outcome.sha256, "problem": None, "at": now}
+            for photo, outcome in outcomes.items()
+        ],
+    )

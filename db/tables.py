@@ -1,0 +1,138 @@
+"""The tables. A change here needs a migration, and a test holds the two together.
+
+Times are Unix seconds.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+photos = Table(
+    "photos",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("photo_id", Text, nullable=False),
+    Column("tags", Text, nullable=False),  # clean form, sorted, separated by spaces
+    Column("title", Text),
+    Column("owner", Text),
+    Column("license", Integer),  # Flickr's id
+    Column("uploaded", BigInteger),
+    Column("page_url", Text),
+    Column("image_url", Text),
+    Column("file", Text),  # an imported photo's absolute path
+    Column("seen_at", Double, nullable=False),  # when its source last vouched for this record
+    UniqueConstraint("source", "photo_id", name="photos_identity"),
+)
+
+images = Table(
+    "images",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("phash", Text, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("bytes", Integer, nullable=False),
+)
+
+# The lasting outcome of fetching a photo: an image, or the reason why there will be none.
+downloads = Table(
+    "downloads",
+    metadata,
+    Column("photo", Integer, ForeignKey("photos.id"), primary_key=True, autoincrement=False),
+    Column("sha256", Text, ForeignKey("images.sha256")),
+    Column("problem", Text),
+    Column("at", Double, nullable=False),
+    Index("downloads_by_image", "sha256"),
+)
+
+# Append-only, and keyed by words so that it outlives changes to the lexicon.
+review_events = Table(
+    "review_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("adjective", Text, nullable=False),
+    Column("noun", Text, nullable=False),
+    Column("source", Text),  # with photo_id or owner: what a strike-out hits
+    Column("photo_id", Text),
+    Column("owner", Text),
+    Column("undoes", Integer, ForeignKey("review_events.id")),
+    Column("note", Text),
+    Column("reviewer", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("last_event", Integer, nullable=False),
+    Column("digest", Text, nullable=False),  # of the lexicon and the filters
+    Column("pending", Text),  # "accept" or "skip", where the queue was not empty
+    Column("reviewer", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+takedowns = Table(
+    "takedowns",
+    metadata,
+    Column("kind", Text, primary_key=True),  # "photo", "owner", "sha256" or "phash"
+    Column("value", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
+
+releases = Table(
+    "releases",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("line", Text, nullable=False),  # releases of one line agree on each image's splits
+    Column("digest", Text, nullable=False),  # of what it holds
+    Column("at", Double, nullable=False),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("release", Integer, ForeignKey("releases.id"), primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("photo_id", Text, primary_key=True),
+    Column("owner", Text),
+    Column("sha256", Text, nullable=False),
+    Column("phash", Text, nullable=False),
+    Column("noun", Text, nullable=False),
+    Column("aspect", Text, nullable=False),
+    Column("polarity", Integer, nullable=False),
+    Column("split", Text, nullable=False),
+    Column("zero_shot_split", Text, nullable=False),
+)
+
+# One row for each API call of the last hour.
+api_calls = Table(
+    "api_calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Index("api_calls_by_time", "at"),
+)
+
+host_limits = Table(
+    "host_limits",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("next_at", Double, nullable=False),  # the first moment not yet promised to a download
+    Column("paused_until", Double, nullable=False),
+    Column("slowdown", Double, nullable=False),  # 1, or more after the host has answered 429
+)
