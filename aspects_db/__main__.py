@@ -1,0 +1,4 @@
+from aspects_db.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Printing: results go to standard output, progress and notices to standard error."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+import click
+
+from aspects_db.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text: int = 1) -> None:
+    """Aligned columns: the first `text` of them to the left, the rest to the right."""
+    lines = [list(header), *([_format(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = [
+            cell.ljust(width) if column < text else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ]
+        click.secho("  ".join(cells).rstrip(), bold=number == 0)
+
+
+def _format(value: object) -> str:
+    match value:
+        case None:
+            return "-"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.3f}"
+    return str(value)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, since a progress bar replaces it while it shows.
+        print(record.getMessage(), file=sys.stderr)
+
+
+def show_notices() -> None:
+    logger = logging.getLogger("aspects_db")
+    logger.handlers = [_Notices()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars with the time left on a terminal; in a log, a line every few seconds."""
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    ) as bars:
+
+        def report(label: str, done: int, total: int | None) -> None:
+            if label not in tasks:
+                tasks[label] = bars.add_task(label, total=total)
+            bars.update(tasks[label], completed=done, total=total)
+
+        yield report
+
+
+def _progress_lines() -> Progress:
+    starts: dict[str, tuple[float, int]] = {}
+    last_line = time.monotonic()
+
+    def report(label: str, done: int, total: int | None) -> None:
+        nonlocal last_line
+        now = time.monotonic()
+        if label not in starts or done < starts[label][1]:
+            starts[label] = now, done
+        started, first = starts[label]
+        if now - last_line < _SECONDS_BETWEEN_LINES or done == first:
+            return
+        last_line, line = now, f"{label}: {done:,}"
+        if total:
+            left = round((now - started) * max(total - done, 0) / (done - first))
+            line += f" of {total:,}, {timedelta(seconds=left)} left"
+        click.echo(line, err=True)
+
+    return report

@@ -1,0 +1,1 @@
+"""The stages as plain functions. Nothing here prints or knows of Prefect."""

@@ -1,0 +1,1 @@
+"""From a photo's record to its checked and stored pixels."""

@@ -1,0 +1,1 @@
+"""Verdicts on pairs, and the approval that a build needs."""

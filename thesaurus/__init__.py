@@ -1,0 +1,1 @@
+"""From seed adjectives to a lexicon, through WordNet."""
