@@ -72,6 +72,7 @@ class Aspect(Table):
 class Thesaurus(Table):
     rounds: Annotated[int, Field(ge=0, le=10)] = 2
     exclude: Annotated[list[Word], BeforeValidator(_as_list)] = []
+    child_nouns: Words = []
     senses: dict[Word, Texts] = {}
 
 
