@@ -1,0 +1,108 @@
+"""Photos from a user's table."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from aspects_db.db.photos import Photo
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.sources import values
+from aspects_db.pipeline.sources.license_names import license_id
+from aspects_db.pipeline.sources.tags import listed_tags
+from aspects_db.pipeline.tabular import BadRow, read_rows
+from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.progress import Progress, silent
+
+SOURCE = "table"
+
+_HEADINGS = {
+    "id": ["id", "photo_id"],
+    "tags": ["tags"],
+    "file": ["file"],
+    "url": ["url", "image_url"],
+    "owner": ["owner"],
+    "license": ["license", "licence"],
+    "title": ["title"],
+    "uploaded": ["uploaded"],
+    "page_url": ["page_url"],
+}
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """How a table departs from the usual one."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # our name, and the table's heading
+    space_separated: bool = False
+    text_column: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.columns.keys() - _HEADINGS.keys():
+            hints = get_close_matches(name, _HEADINGS, 1)
+            raise BadInput(
+                f"--column: {quoted(name)} is not one of {', '.join(_HEADINGS)}. "
+                + (f"Did you mean {hints[0]}?" if hints else "Write NAME=HEADING, as id=photo_no.")
+            )
+
+
+class Entry(NamedTuple):
+    """A good row: its photo, and the text that the photo was made from."""
+
+    line: int
+    photo: Photo
+    values: dict[str, str]
+
+
+def read_table(
+    path: Path, *, source: str = SOURCE, progress: Progress = silent
+) -> Iterator[Photo | BadRow]:
+    """The photos of a table in the usual layout, one for each row. No image is opened."""
+    for entry in read_entries(path, source, TableLayout(), progress):
+        yield entry if isinstance(entry, BadRow) else entry.photo
+
+
+def read_entries(
+    path: Path, source: str, layout: TableLayout, progress: Progress
+) -> Iterator[Entry | BadRow]:
+    """A table's rows as photos. The text column, if any, is left in values["text"]."""
+    headings = _HEADINGS | {name: [heading] for name, heading in layout.columns.items()}
+    required = ["id", "text" if layout.text_column else "tags", *layout.columns]
+    rows = read_rows(
+        path,
+        list(dict.fromkeys(required)),
+        list(_HEADINGS),
+        one_of=["file", "url"],
+        headings=headings | {"text": [layout.text_column or ""]},
+        advice="Name the right one with --column NAME=HEADING, or captions with --text-column. "
+        "YFCC100M needs --format yfcc.",
+        progress=progress,
+    )
+    folder = os.fspath(path.parent.resolve())
+    for row in rows:
+        if isinstance(row, BadRow):
+            yield row
+            continue
+        try:
+            yield Entry(row.line, _photo(row.values, source, folder, layout), row.values)
+        except values.BadValue as fault:
+            yield BadRow(row.line, str(fault))
+
+
+def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -> Photo:
+    photo_id = values.photo_id(row["id"])
+    file, url = values.location(row["file"], row["url"], folder)
+    return Photo(
+        source,
+        photo_id,
+        listed_tags(row["tags"], spaces=layout.space_separated),
+        title=row["title"] or None,
+        owner=values.given(row["owner"]),
+        license=license_id(row["license"]),
+        uploaded=values.upload_time(row["uploaded"]),
+        page_url=row["page_url"] if values.is_web_address(row["page_url"]) else None,
+        image_url=url,
+        file=file,
+    )

@@ -1,0 +1,108 @@
+"""Checking the values of an imported row."""
+
+import os
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from dateutil import parser
+
+from aspects_db.pipeline.tabular.rows import quoted
+
+MAX_ID_LENGTH = 255
+
+_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
+_WEB_ADDRESS = re.compile(
+    r"https?://([^\s/?#@]*@)?([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?([/?#][^\0-\x1f]*)?",
+    re.IGNORECASE,
+)
+_NOTHING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
+_LAST_SECOND = 4_102_444_800  # 2100
+
+
+class BadValue(Exception):
+    """Why a row gives no photo."""
+
+
+def given(text: str) -> str | None:
+    """The text, unless it is one of the ways in which programs and people write "no value"."""
+    return None if text.lower() in _NOTHING else text
+
+
+def photo_id(text: str) -> str:
+    if not text:
+        raise BadValue("it has no id")
+    if len(text) > MAX_ID_LENGTH:
+        raise BadValue(f"the id is longer than the limit of {MAX_ID_LENGTH} characters")
+    if not text.isprintable():
+        raise BadValue(f"the id {quoted(text)} holds a line break or a hidden character")
+    if _ROUNDED.fullmatch(text):
+        raise BadValue(
+            f"the id {quoted(text)} was rounded by a spreadsheet. "
+            "Format that column as text, and fill it again from the original"
+        )
+    return text
+
+
+def is_web_address(text: str) -> bool:
+    return _WEB_ADDRESS.fullmatch(text) is not None
+
+
+def location(file: str, url: str, folder: str) -> tuple[str | None, str | None]:
+    """A photo's absolute file and its URL. It needs one, and the URL stands in for a lost file."""
+    file, url = given(file) or "", given(url) or ""
+    if url and not is_web_address(url):
+        raise BadValue(f"the url {quoted(url)} is not an http:// or https:// address")
+    if is_web_address(file):
+        return None, url or file
+    if not (file or url):
+        raise BadValue("it has neither a file nor a url")
+    found = _find_file(file, folder) if file else None
+    if not (found or url):
+        raise BadValue(f"there is no file {quoted(file)}. Paths start from the table's folder")
+    return found, url or None
+
+
+def _find_file(name: str, folder: str) -> str | None:
+    # os.path, because pathlib would take most of a large import's time.
+    for spelling in (name, name.replace("\\", "/")):
+        parent, base = os.path.split(spelling)
+        path = os.path.join(_real_folder(folder, parent), base)  # noqa: PTH118
+        if os.path.isfile(path):  # noqa: PTH113
+            return path
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _real_folder(folder: str, name: str) -> str:
+    return os.path.realpath(os.path.join(folder, os.path.expanduser(name)))  # noqa: PTH111, PTH118
+
+
+def upload_time(text: str) -> int | None:
+    """Unix seconds, from those, milliseconds or a date (UTC unless it says). None if unclear."""
+    if not text:
+        return None
+    if number := re.fullmatch(r"([0-9]{9,10})(?:[0-9]{3})?(?:[.,][0-9]+)?", text):
+        seconds = int(number[1])
+    elif moment := _moment(text):
+        seconds = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    else:
+        return None
+    return seconds if 0 <= seconds < _LAST_SECOND else None
+
+
+@lru_cache(maxsize=4096)
+def _moment(text: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if len(text) > 50 or re.search(r"\d\s*(?!UTC|GMT|[AP]M)[A-Z]{3,5}$", text):
+        return None  # a zone's letters mean different things in different places
+    year_first = re.match(r"[0-9]{4}\D", text) is not None
+    with suppress(ValueError, OverflowError):
+        # Two readings differ if the order of day and month is open, or if a part is missing.
+        one = parser.parse(text, datetime(2000, 1, 1))
+        other = parser.parse(text, datetime(2004, 3, 3), dayfirst=not year_first)
+        if one.isoformat() == other.isoformat():
+            return one
+    return None

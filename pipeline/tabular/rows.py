@@ -1,0 +1,49 @@
+"""What reading a table gives."""
+
+import math
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+MAX_ROW_LENGTH = 1_000_000
+TOO_LONG = f"the row is longer than the limit of {MAX_ROW_LENGTH:,} characters"
+
+_EXACT_BELOW = 1e15  # spreadsheets keep 15 digits
+
+
+class Row(NamedTuple):
+    line: int
+    values: dict[str, str]  # trimmed, and "" where absent
+
+
+class BadRow(NamedTuple):
+    line: int
+    reason: str
+
+
+def as_text(value: object) -> str:
+    """A typed value as it would stand in a CSV file. A list becomes comma-separated."""
+    match value:
+        case str():
+            return value.strip()
+        case None:
+            return ""
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            # An exponent shows that digits were lost, where a plain number would hide it.
+            return str(int(value)) if abs(value) < _EXACT_BELOW else f"{value:.14E}"
+        case Decimal() if value == value.to_integral_value():
+            return str(int(value))
+        case date():
+            return value.isoformat()
+        case bytes():
+            return value.decode(errors="surrogateescape").strip()
+        case list():
+            return ",".join(map(as_text, value))
+    return str(value)
+
+
+def quoted(text: str) -> str:
+    """A user's value as a message shows it: short, and with no control characters."""
+    return repr(text if len(text) <= 80 else f"{text[:50]}...{text[-27:]}")
