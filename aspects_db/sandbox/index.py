@@ -1,0 +1,87 @@
+"""Finding the photos that a query matches."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aspects_db.sandbox.photos import SandboxPhoto
+from aspects_db.spec import clean_tag
+
+Rows = NDArray[np.intp]
+_UNKNOWN_LICENSE = -1
+
+
+@dataclass(frozen=True)
+class Query:
+    """Empty collections and None do not filter."""
+
+    tags: Sequence[str]
+    all_tags: bool
+    without_tags: Sequence[str]
+    licenses: Collection[int]
+    earliest: int | None
+    latest: int | None
+    owner: str | None
+    videos: bool | None
+    content_types: Collection[int]
+
+
+class Index:
+    """An unchanging view of the safe photos. A row is a place in the order of upload."""
+
+    def __init__(self, photos: Iterable[SandboxPhoto], seed: int) -> None:
+        self.photos = sorted((p for p in photos if p.safe), key=lambda p: (p.uploaded, p.id))
+        clean = cache(clean_tag)
+        by_tag: dict[str, list[int]] = defaultdict(list)
+        self.by_owner: dict[str | None, list[int]] = defaultdict(list)
+        for row, photo in enumerate(self.photos):
+            self.by_owner[photo.owner].append(row)
+            for tag in photo.tags:
+                by_tag[clean(tag)].append(row)
+        self._by_tag = {tag: np.array(rows) for tag, rows in by_tag.items()}
+        self.uploaded = np.array([p.uploaded for p in self.photos], np.int64)
+        self._license = np.array(
+            [_UNKNOWN_LICENSE if p.license is None else p.license for p in self.photos], np.int32
+        )
+        self._video = np.array([p.media == "video" for p in self.photos], bool)
+        self._content_type = np.array([p.content_type for p in self.photos], np.int32)
+        self.luck = np.array([luck(seed, "order", p.id) for p in self.photos])
+
+    def find(self, query: Query) -> Rows:
+        """The matching rows, oldest first."""
+        start = 0 if query.earliest is None else self.uploaded.searchsorted(query.earliest)
+        stop = None if query.latest is None else self.uploaded.searchsorted(query.latest, "right")
+        wanted = np.ones(len(self.photos), bool)
+        for tags in [[tag] for tag in query.tags] if query.all_tags else [query.tags]:
+            if tags:
+                wanted &= self._tagged(tags)
+        if query.without_tags:
+            wanted &= ~self._tagged(query.without_tags)
+        rows: Rows = np.flatnonzero(wanted[start:stop]) + start
+        if query.owner is not None:
+            rows = rows[np.isin(rows, self.by_owner.get(query.owner, []))]
+        if query.licenses:
+            rows = rows[np.isin(self._license[rows], [*query.licenses, _UNKNOWN_LICENSE])]
+        if query.videos is not None:
+            rows = rows[self._video[rows] == query.videos]
+        if query.content_types:
+            rows = rows[np.isin(self._content_type[rows], list(query.content_types))]
+        return rows
+
+    def _tagged(self, tags: Iterable[str]) -> NDArray[np.bool]:
+        found = np.zeros(len(self.photos), bool)
+        for tag in tags:
+            found[self._by_tag.get(tag, [])] = True
+        return found
+
+
+def luck(seed: int, purpose: str, photo_id: str) -> float:
+    """A photo's own number in [0, 1), whichever other photos there are."""
+    # CRCs of similar texts are related, and squaring breaks that.
+    mixed = crc32(f"{seed} {purpose} {photo_id}".encode()) ** 2 * 0x9E3779B97F4A7C15
+    return (mixed >> 32) % 2**32 / 2**32

@@ -1,0 +1,243 @@
+"""The sandbox itself: its photos, its scripts of faults, and its log."""
+
+import errno
+import math
+import random
+import re
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+from urllib.parse import parse_qsl, unquote
+
+from aspects_db.errors import BadInput
+from aspects_db.sandbox import faults, records
+from aspects_db.sandbox.faults import Fault
+from aspects_db.sandbox.index import Index
+from aspects_db.sandbox.photos import Dead, SandboxPhoto
+from aspects_db.sandbox.quirks import Quirks
+from aspects_db.sandbox.search import Refusal, search
+from aspects_db.sandbox.wire import LoopbackServer, Reply, Request, json_reply
+
+_API_PATH = "/services/rest/"
+_OAUTH_KEY = re.compile(r'oauth_consumer_key="([^"]*)"')
+_EXACT = Quirks()
+
+
+class Call(NamedTuple):
+    method: str
+    arguments: dict[str, str]  # without method, format and nojsoncallback
+    key: str | None
+    user_agent: str | None
+    time: float  # by time.monotonic
+
+
+class ImageRequest(NamedTuple):
+    photo_id: str | None  # None: not a photo's address
+    path: str
+    user_agent: str | None
+    time: float
+    status: int
+
+
+class _Script:
+    """Faults for the next requests, and then one that stands until a given time."""
+
+    def __init__(self) -> None:
+        self.queue: deque[Fault | None] = deque()
+        self._standing: Fault | None = None
+        self._until = 0.0
+
+    def stand(self, fault: Fault, seconds: float) -> None:
+        self._standing, self._until = fault, time.monotonic() + seconds
+
+    def next_fault(self) -> Fault | None:
+        if self.queue:
+            return self.queue.popleft()
+        return self._standing if time.monotonic() < self._until else None
+
+
+class Sandbox:
+    """A Flickr on 127.0.0.1, which serves from its own threads inside a `with` block.
+
+    It answers flickr.photos.search and flickr.photos.getInfo in JSON, and serves the images. It
+    accepts any key unless given one. `calls` and `image_requests` log every request, failed ones
+    too, and may be cleared. `quirks` may be replaced while it runs.
+    """
+
+    def __init__(
+        self,
+        photos: Iterable[SandboxPhoto] = (),
+        quirks: Quirks = _EXACT,
+        port: int = 0,
+        key: str | None = None,
+    ) -> None:
+        self.quirks, self.port, self.key = quirks, port, key
+        self.calls: list[Call] = []
+        self.image_requests: list[ImageRequest] = []
+        self._photos = {photo.id: photo for photo in photos}
+        self._index: Index | None = None
+        self._lock = threading.Lock()
+        self._times_asked: Counter[str] = Counter()
+        self.heal()
+
+    def __enter__(self) -> Self:
+        self._current_index()  # now, so that the first search is as quick as the rest
+        try:
+            self._server = LoopbackServer(self.port, self._answer)
+        except OSError as error:
+            cause = "is in use" if error.errno == errno.EADDRINUSE else f"failed: {error.strerror}"
+            raise BadInput(f"Port {self.port} {cause}. Choose another with --port.") from None
+        self.port = self._server.server_port
+        self._server.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.stop()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def api_url(self) -> str:
+        return self.url + _API_PATH
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The settings that point a crawl here."""
+        return {
+            "FLICKR_API_URL": self.api_url,
+            "FLICKR_API_KEY": self.key or "sandbox-key",
+            "FLICKR_API_SECRET": "sandbox-secret",
+        }
+
+    def image_url(self, photo: SandboxPhoto | str, size: str = "m") -> str:
+        """What search gives as `url_m`, or another size, for a photo or its id."""
+        return self.url + records.image_path(photo if isinstance(photo, str) else photo.id, size)
+
+    def add(self, photos: Iterable[SandboxPhoto]) -> None:
+        """Upload photos. One with a known id replaces it, as when retagged or relicensed."""
+        with self._lock:
+            self._photos.update((photo.id, photo) for photo in photos)
+            self._index = None
+
+    def remove(self, photo_id: str) -> None:
+        """Delete a photo: search omits it, getInfo gives error 1 and its image 404."""
+        with self._lock:
+            del self._photos[photo_id]
+            self._index = None
+
+    def script_api(self, *script: Fault | None) -> None:
+        """Give each of the next calls its fault. None lets a call through."""
+        self._api_script.queue.extend(script)
+
+    def script_image(self, photo_id: str, *script: Fault | None) -> None:
+        """Give each of the next requests for one image its fault."""
+        self._image_scripts[photo_id].queue.extend(script)
+
+    def fail_api(self, fault: Fault, seconds: float = math.inf) -> None:
+        """Fail every call, for some seconds from now or until `heal`."""
+        self._api_script.stand(fault, seconds)
+
+    def fail_images(
+        self, fault: Fault, ids: Iterable[str] | None = None, seconds: float = math.inf
+    ) -> None:
+        """Fail some images or the whole host, for some seconds from now or until `heal`."""
+        for script in [self._host_script] if ids is None else [self._image_scripts[i] for i in ids]:
+            script.stand(fault, seconds)
+
+    def heal(self) -> None:
+        """Forget every scripted fault. Quirks stay."""
+        with self._lock:
+            self._api_script, self._host_script = _Script(), _Script()
+            self._image_scripts: dict[str | None, _Script] = defaultdict(_Script)
+
+    def _answer(self, request: Request) -> Reply:
+        path, _, query = request.target.partition("?")
+        if path.rstrip("/") == _API_PATH.rstrip("/"):
+            reply = self._answer_call(request, query)
+        else:
+            reply = self._answer_image(request, path)
+        return replace(reply, wait=reply.wait + self.quirks.delay) if self.quirks.delay else reply
+
+    def _answer_call(self, request: Request, query: str) -> Reply:
+        arguments = dict(parse_qsl(query) + parse_qsl(request.body.decode(errors="replace")))
+        signed = _OAUTH_KEY.search(request.headers.get("Authorization", ""))
+        key = unquote(signed[1]) if signed else arguments.pop("api_key", None)
+        method = arguments.pop("method", "")
+        for name in ("format", "nojsoncallback"):
+            arguments.pop(name, None)
+        call = Call(method, arguments, key, request.headers["User-Agent"], time.monotonic())
+        with self._lock:
+            self.calls.append(call)
+            chance = self._chance(f"{method} {sorted(arguments.items())}")
+            fault = self._api_script.next_fault()
+        fault = fault or self._passing_fault(chance, faults.PASSING_API_FAULTS)
+        try:
+            reply = json_reply(self._result(call, chance))
+        except Refusal as refusal:
+            reply = faults.api_error(refusal.code, refusal.message)(Reply())
+        return fault(reply) if fault else reply
+
+    def _result(self, call: Call, chance: random.Random) -> records.Record:
+        if not call.key or self.key not in (None, call.key):
+            raise Refusal(100, "Invalid API Key (Key has invalid format)")
+        if call.method == "flickr.photos.search":
+            page = search(self._current_index(), call.arguments, self.quirks, chance)
+            extras = call.arguments.get("extras", "")
+            return records.search_reply(page, extras, self.url, self.quirks)
+        if call.method == "flickr.photos.getInfo":
+            photo_id = call.arguments.get("photo_id", "")
+            if photo := self._photos.get(photo_id):
+                return records.info_reply(photo)
+            wordings = ["Photo not found", f'Photo "{photo_id}" not found (invalid ID)']
+            raise Refusal(1, chance.choice(wordings))
+        raise Refusal(112, f'Method "{call.method}" not found')
+
+    def _answer_image(self, request: Request, path: str) -> Reply:
+        photo_id, arrived = records.photo_id_at(path), time.monotonic()
+        with self._lock:
+            fault = self._host_script.next_fault()
+            if not fault and photo_id in self._image_scripts:
+                fault = self._image_scripts[photo_id].next_fault()
+            if not fault and self.quirks.failure_rate:
+                fault = self._passing_fault(self._chance(path), faults.PASSING_IMAGE_FAULTS)
+        if path == faults.UNAVAILABLE_PATH:
+            reply = Reply(faults.placeholder(), "image/png")
+        else:
+            reply = self._image(photo_id)
+            reply = fault(reply) if fault else reply
+        agent = request.headers["User-Agent"]
+        self.image_requests.append(ImageRequest(photo_id, path, agent, arrived, reply.status))
+        return reply
+
+    def _image(self, photo_id: str | None) -> Reply:
+        match photo := self._photos.get(photo_id or ""):
+            case None:
+                return Reply(status=404)
+            case SandboxPhoto(picture=Dead(302)):
+                return faults.unavailable()(Reply())
+            case SandboxPhoto(picture=Dead(status)):
+                return Reply(status=status)
+        try:
+            return Reply(photo.image_bytes(), "image/jpeg", chunked=self.quirks.chunked_images)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            return Reply(status=404)
+        except OSError:
+            return Reply(status=500)
+
+    def _current_index(self) -> Index:
+        with self._lock:
+            if self._index is None:
+                self._index = Index(self._photos.values(), self.quirks.seed)
+            return self._index
+
+    def _chance(self, request: str) -> random.Random:
+        self._times_asked[request] += 1
+        return random.Random(f"{self.quirks.seed} {request} {self._times_asked[request]}")
+
+    def _passing_fault(self, chance: random.Random, choices: Sequence[Fault]) -> Fault | None:
+        return chance.choice(choices) if chance.random() < self.quirks.failure_rate else None
