@@ -1,0 +1,33 @@
+"""Each image host's rate limit, which every run on a workspace shares."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, select
+
+from aspects_db.db.database import upsert
+from aspects_db.db.tables import host_limits
+
+
+class HostLimit(NamedTuple):
+    next_at: float = 0
+    paused_until: float = 0
+    slowdown: float = 1  # as it stood when the pause ended
+
+
+_LOAD = select(*host_limits.c[HostLimit._fields]).where(host_limits.c.host == bindparam("host"))
+
+
+def load_host_limit(connection: Connection, host: str) -> HostLimit:
+    row = connection.execute(_LOAD, {"host": host}).first()
+    return HostLimit(*row) if row else HostLimit()
+
+
+def save_host_limit(connection: Connection, host: str, limit: HostLimit) -> None:
+    insert = upsert(host_limits)
+    connection.execute(
+        insert.on_conflict_do_update(
+            index_elements=["host"],
+            set_={name: insert.excluded[name] for name in HostLimit._fields},
+        ),
+        {"host": host, **limit._asdict()},
+    )

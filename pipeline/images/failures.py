@@ -1,0 +1,59 @@
+"""Failures that may pass. They say nothing about the photo, so they are never stored."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aspects_db.db.downloads import Outcome
+from aspects_db.db.photos import Photo
+from aspects_db.errors import AspectsDbError
+
+_PLACES_SHOWN = 5
+_IDS_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    place: str  # a host or a folder
+    reason: str
+    retry_after: float | None = None  # seconds, 0 if unstated, where the host asks for a pause
+
+
+class Unreachable(AspectsDbError):
+    """Some images could not be had for now. Both mappings are by the photo's row."""
+
+    def __init__(
+        self,
+        message: str,
+        outcomes: Mapping[int, Outcome] | None = None,
+        failures: Mapping[int, Failure] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.outcomes = dict(outcomes or {})
+        self.failures = dict(failures or {})
+
+
+def describe_failures(failures: Mapping[int, Failure], photos: Mapping[int, Photo]) -> str:
+    by_place: dict[str, list[int]] = {}
+    for row in sorted(failures):
+        by_place.setdefault(failures[row].place, []).append(row)
+    places = sorted(by_place, key=lambda place: (-len(by_place[place]), place))
+    lines = [f"{_count(len(failures), 'image')} could not be fetched:"]
+    for place in places[:_PLACES_SHOWN]:
+        rows = by_place[place]
+        [(reason, _)] = Counter(failures[row].reason for row in rows).most_common(1)
+        ids = [photos[row].photo_id for row in rows[:_IDS_SHOWN]] + ["..."] * (
+            len(rows) > _IDS_SHOWN
+        )
+        lines.append(f"  {place}: {reason}, for {_count(len(rows), 'photo')} ({', '.join(ids)})")
+    if len(places) > _PLACES_SHOWN:
+        lines.append(f"  and {_count(len(places) - _PLACES_SHOWN, 'other place')}")
+    lines += [
+        "Everything else is kept. Run the command again: it fetches only these.",
+        "If they never come back, import those ids again with a working url or file.",
+    ]
+    return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

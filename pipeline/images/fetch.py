@@ -1,0 +1,68 @@
+"""Bringing the images of some photos into a workspace."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from aspects_db.db.downloads import Outcome, Problem, load_outcomes, save_outcomes
+from aspects_db.db.photos import Photo, photos_by_row
+from aspects_db.pipeline.images.failures import Failure, Unreachable, describe_failures
+from aspects_db.pipeline.images.pace import Pace
+from aspects_db.pipeline.images.prepare import prepare_image
+from aspects_db.pipeline.images.schedule import fetch_all
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import ImageStore, Workspace
+
+_LABEL = "Fetching images"
+
+
+def fetch_images(
+    workspace: Workspace, rows: Sequence[int], progress: Progress = silent
+) -> dict[int, Outcome]:
+    """The lasting outcome of each photo, in the order asked, fetching only those that lack one.
+
+    Raises Unreachable, after saving all the rest, if a failure that may pass outlasts the retries.
+    """
+    database, store = workspace.database, workspace.images
+    rows = list(dict.fromkeys(map(int, rows)))
+    with database.read() as connection:
+        outcomes = {
+            row: outcome
+            for row, outcome in load_outcomes(connection, rows).items()
+            if isinstance(outcome, Problem) or store.has(outcome.sha256)
+        }
+        missing = [row for row in rows if row not in outcomes]
+        photos = photos_by_row(connection, missing)
+    failures: dict[int, Failure] = {}
+    if missing:
+        held = len(outcomes)
+        progress(_LABEL, 0, len(missing))
+        pace = Pace(workspace.spec.crawl.downloads_per_second, database)
+        addresses = {row: _address(photos[row]) for row in missing}
+        with closing(fetch_all(addresses, pace, partial(_keep, store))) as batches:
+            for batch in batches:
+                failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
+                settled = {row: one for row, one in batch.items() if not isinstance(one, Failure)}
+                if settled:
+                    with database.write() as connection:
+                        save_outcomes(connection, settled)
+                    outcomes |= settled
+                progress(_LABEL, len(outcomes) - held + len(failures), len(missing))
+    if failures:
+        raise Unreachable(describe_failures(failures, photos), outcomes, failures)
+    return {row: outcomes[row] for row in rows}
+
+
+def _address(photo: Photo) -> str | Path:
+    return Path(photo.file) if photo.file else photo.image_url or ""
+
+
+def _keep(store: ImageStore, row: int, data: bytes) -> Outcome:
+    """The file is stored before its outcome is, so a kill leaves no outcome without a file."""
+    prepared = prepare_image(data)
+    if isinstance(prepared, Problem):
+        return prepared
+    jpeg, image = prepared
+    store.put(image.sha256, jpeg)
+    return image

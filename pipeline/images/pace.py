@@ -1,0 +1,87 @@
+"""The rate limit of each host: who may start a download when."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from aspects_db.db.database import Database
+from aspects_db.db.hosts import HostLimit, load_host_limit, save_host_limit
+
+MAX_PAUSE_SECONDS = 120
+BOOKING_SECONDS = 0.2  # a run books this much at a time, so writes do not grow with the rate
+_HORIZON_SECONDS = 0.5  # and no further ahead than this, so a killed run holds nobody up
+_DOUBLING_SECONDS = 5  # how fast a slowed rate recovers
+_SLOWEST_RATE = 0.5
+
+
+class Booking(NamedTuple):
+    """After `wait` seconds, start `turns` downloads `interval` apart. With no turns, ask again."""
+
+    wait: float
+    turns: int
+    interval: float
+
+
+@dataclass
+class _Entry:
+    limit: HostLimit
+    now: float
+
+
+class Pace:
+    """With a database, every run on it shares the limits. Without, they last as long as this."""
+
+    def __init__(self, per_second: float, database: Database | None = None) -> None:
+        self._rate = per_second
+        self._database = database
+        self._limits: dict[str, HostLimit] = {}
+        self._lock = threading.Lock()
+
+    def book(self, host: str, wanted: int) -> Booking:
+        with self._editing(host) as entry:
+            limit, now = entry.limit, entry.now
+            interval = self._slowdown(limit, now) / self._rate
+            # Later times than these were left by a lower rate, or before the clock was put back.
+            limit = limit._replace(
+                next_at=min(limit.next_at, now + _HORIZON_SECONDS + BOOKING_SECONDS + interval),
+                paused_until=min(limit.paused_until, now + MAX_PAUSE_SECONDS),
+            )
+            start = max(now, limit.next_at, limit.paused_until)
+            if start > now + _HORIZON_SECONDS:
+                entry.limit = limit
+                return Booking(start - now - _HORIZON_SECONDS / 2, 0, interval)
+            turns = max(1, math.floor(min(wanted, BOOKING_SECONDS / interval)))
+            entry.limit = limit._replace(next_at=start + turns * interval)
+            return Booking(start - now, turns, interval)
+
+    def pause(self, host: str, seconds: float, recent_rate: float) -> None:
+        """Stop every run for a while, and go on at half the rate that the host objected to."""
+        with self._editing(host) as entry:
+            limit, now = entry.limit, entry.now
+            slowdown = limit.slowdown
+            if now >= limit.paused_until:  # or else another run has just slowed it
+                rate = min(self._rate / self._slowdown(limit, now), recent_rate)
+                slowdown = max(1, self._rate / max(rate / 2, _SLOWEST_RATE))
+            entry.limit = HostLimit(limit.next_at, max(limit.paused_until, now + seconds), slowdown)
+
+    @staticmethod
+    def _slowdown(limit: HostLimit, now: float) -> float:
+        doublings = max(0, now - limit.paused_until) / _DOUBLING_SECONDS
+        return max(1, limit.slowdown * math.pow(0.5, doublings))
+
+    @contextmanager
+    def _editing(self, host: str) -> Iterator[_Entry]:
+        if self._database is None:
+            with self._lock:
+                entry = _Entry(self._limits.get(host, HostLimit()), time.time())
+                yield entry
+                self._limits[host] = entry.limit
+        else:
+            with self._database.write() as connection:
+                entry = _Entry(load_host_limit(connection, host), time.time())
+                yield entry
+                save_host_limit(connection, host, entry.limit)
