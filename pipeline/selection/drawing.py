@@ -1,0 +1,104 @@
+"""Rule 9: select, fetch, discard and select again, until every selected photo is an image."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aspects_db.db.downloads import Outcome
+from aspects_db.pipeline.selection.balance import balance
+from aspects_db.pipeline.selection.filters import apply_filters, new_owner
+from aspects_db.pipeline.selection.history import TORN, Earlier, History
+from aspects_db.pipeline.selection.pool import Mask, Pool
+from aspects_db.pipeline.selection.splits import TEST, UNSET, split_sides, split_zero_shot
+from aspects_db.pipeline.selection.usable import over_owner_cap, unusable_images, without_photos
+from aspects_db.spec import Filters, Spec
+
+Fetch = Callable[[list[int]], Mapping[int, Outcome]]
+
+# Among releases of one size, keeping an earlier image matters far more than saving a download.
+_REACHED, _RELEASED_HERE = 1, 1000
+
+
+@dataclass(frozen=True)
+class Draw:
+    chosen: pd.DataFrame  # photo, pair, side, split, zero_shot_split, inherited
+    candidates: pd.DataFrame  # the links that they were chosen from
+    reached: dict[int, Outcome]
+    unusable: dict[int, str]  # the reached photos that were discarded, and why
+    solving_seconds: float
+
+
+def draw(
+    pool: Pool,
+    links: pd.DataFrame,
+    accepted: Collection[int],
+    spec: Spec,
+    history: History,
+    fetch: Fetch,
+) -> Draw:
+    """Draw a release from `links`, which must owe nothing to earlier downloads.
+
+    All that the draw knows of pixels it learns through `fetch`, so its result is the same
+    whichever images the workspace already holds.
+    """
+    filters, zero_shot = spec.filters, spec.zero_shot_cells
+    others = set(range(len(pool.pairs))) - set(accepted)
+    withheld = np.array([cell in zero_shot for cell in pool.cells], bool).repeat(2)
+    reached: dict[int, Outcome] = {}
+    is_reached = np.zeros(len(pool.photos), bool)
+    solving_seconds = 0.0
+    while True:
+        unusable = unusable_images(reached, filters.duplicate_distance)
+        usable = without_photos(links, unusable)
+        usable = usable[~over_owner_cap(usable, filters.max_per_owner)]
+        candidates = apply_filters(pool, usable, filters, others).links
+
+        wanted = _proof_of_pairs(candidates, filters)
+        if is_reached[wanted["photo"]].all():
+            earlier = history.splits(reached, filters.duplicate_distance)
+            options = candidates[_keeps_splits(candidates, earlier, withheld)]
+            options = options.drop_duplicates(["photo", "side"])
+            photo = options["photo"].to_numpy()
+            stays = history.last_side[photo] == options["side"].to_numpy()
+            preference = np.where(stays, _RELEASED_HERE, is_reached[photo] * _REACHED)
+            started = time.perf_counter()
+            wanted = balance(options.assign(preference=preference), pool.cells, filters)
+            solving_seconds += time.perf_counter() - started
+            if is_reached[wanted["photo"]].all():
+                chosen = _with_splits(wanted, earlier, withheld, spec)
+                return Draw(chosen, candidates, reached, unusable, solving_seconds)
+
+        photos = np.unique(wanted["photo"])
+        reached.update(fetch(photos[~is_reached[photos]].tolist()))
+        is_reached[photos] = True
+
+
+def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
+    """The best-ranked photos that, if they are live, show that each pair passes its filters."""
+    first_of_owner = links[new_owner(links)]
+    return pd.concat(
+        [
+            links.groupby("pair").head(filters.pair_min),
+            first_of_owner.groupby("pair").head(filters.pair_min_owners),
+        ]
+    )
+
+
+def _keeps_splits(links: pd.DataFrame, earlier: Earlier, withheld: Mask) -> Mask:
+    """Whether each photo could serve that side and stay in the splits it was released in."""
+    photo = links["photo"].to_numpy()
+    zero_shot = earlier.zero_shot_split[photo]
+    fits = (zero_shot == UNSET) | ((zero_shot == TEST) == withheld[links["side"]])
+    return np.asarray(fits & (zero_shot != TORN) & (earlier.split[photo] != TORN))
+
+
+def _with_splits(chosen: pd.DataFrame, earlier: Earlier, withheld: Mask, spec: Spec) -> pd.DataFrame:
+    photo, side = chosen["photo"].to_numpy(), chosen["side"].to_numpy()
+    return chosen[["photo", "pair", "side"]].assign(
+        split=split_sides(side, earlier.split[photo], spec.release.splits),
+        zero_shot_split=split_zero_shot(side, earlier.zero_shot_split[photo], withheld[side]),
+        inherited=earlier.split[photo] != UNSET,
+    )
