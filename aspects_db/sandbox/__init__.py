@@ -10,8 +10,10 @@ with Sandbox(photos, Quirks(past_cap="error")) as sandbox:
 """
 
 from aspects_db.sandbox import faults
+from aspects_db.sandbox.demo import demo_population
 from aspects_db.sandbox.photos import Dead, SandboxPhoto
 from aspects_db.sandbox.pictures import Generated
+from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.quirks import ALL_QUIRKS, Quirks
 from aspects_db.sandbox.server import Call, ImageRequest, Sandbox
 
@@ -21,8 +23,10 @@ __all__ = [
     "Dead",
     "Generated",
     "ImageRequest",
+    "Population",
     "Quirks",
     "Sandbox",
     "SandboxPhoto",
+    "demo_population",
     "faults",
 ]

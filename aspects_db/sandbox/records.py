@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Collection
+from functools import lru_cache
 from hashlib import blake2s
 from typing import Any
 from urllib.parse import quote, unquote
@@ -38,6 +39,8 @@ _SIZES = {
 _ALWAYS_OFFERED = 500
 _SERVER = "65535"
 _IMAGE_PATH = re.compile(rf"/{_SERVER}/(.+)_[0-9a-f]{{10}}(?:_\w\w?)?\.jpg")
+
+_clean_tag = lru_cache(maxsize=2**16)(clean_tag)
 
 
 def image_path(photo_id: str, size: str) -> str:
@@ -108,7 +111,7 @@ def _search_record(
     if "license" in extras and photo.license is not None:
         record["license"] = str(photo.license)
     if "tags" in extras:
-        record["tags"] = " ".join(sorted(set(map(clean_tag, photo.tags)) - {""}))
+        record["tags"] = " ".join(sorted(set(map(_clean_tag, photo.tags)) - {""}))
     if "date_upload" in extras:
         record["dateupload"] = str(photo.uploaded)
     if "last_update" in extras:
@@ -124,7 +127,8 @@ def _search_record(
     elif "owner_name" in extras:
         record["ownername"] = photo.owner
 
-    small_only = luck(quirks.seed, "extras", photo.id) < quirks.missing_extras
+    share = quirks.missing_extras
+    small_only = share and luck(quirks.seed, "extras", photo.id) < share
     if "o_dims" in extras and not small_only:
         record.update(o_width=str(photo.size[0]), o_height=str(photo.size[1]))
     if "original_format" in extras and not small_only:
@@ -145,6 +149,7 @@ def _stem(photo_id: str) -> str:
     return f"/{_SERVER}/{quote(photo_id, safe='')}_{_secret(photo_id)}"
 
 
+@lru_cache(maxsize=1)  # each record asks twice
 def _secret(photo_id: str) -> str:
     return blake2s(photo_id.encode(), digest_size=5).hexdigest()
 

@@ -1,0 +1,58 @@
+"""A table of real photos as the sandbox's population."""
+
+import logging
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.sources.table import read_table
+from aspects_db.pipeline.tabular import BadRow
+from aspects_db.sandbox.index import luck
+from aspects_db.sandbox.photos import SandboxPhoto
+from aspects_db.sandbox.population import FIRST_UPLOAD, LAST_UPLOAD
+
+log = logging.getLogger(__name__)
+
+_BAD_ROWS_SHOWN = 10
+
+
+def corpus_photos(table: Path) -> list[SandboxPhoto]:
+    """The table's photos, whose files are served as they are.
+
+    An owner or licence that the table lacks stays absent. A missing upload date is made from the
+    id, since a crawl finds its way by upload windows.
+    """
+    photos: dict[str, SandboxPhoto] = {}
+    bad_rows, fileless, undated = 0, 0, set()
+    for row in read_table(table):
+        if isinstance(row, BadRow):
+            bad_rows += 1
+            if bad_rows <= _BAD_ROWS_SHOWN:
+                log.warning("%s, line %d: %s", table, row.line, row.reason)
+        elif row.file is None:
+            fileless += 1
+        else:
+            if (uploaded := row.uploaded) is None:
+                undated.add(row.photo_id)
+                place = luck(0, "uploaded", row.photo_id)
+                uploaded = FIRST_UPLOAD + int(place * (LAST_UPLOAD - FIRST_UPLOAD))
+            photos[row.photo_id] = SandboxPhoto(
+                row.photo_id,
+                row.tags,
+                row.owner,
+                row.license,
+                uploaded,
+                row.title or "",
+                picture=Path(row.file),
+            )
+    if not photos:
+        raise BadInput(
+            f"{table} has no good row with a file, and the sandbox serves only local files. "
+            "Fill its file column, or read the table with `aspects-db import`."
+        )
+    if bad_rows:
+        log.warning("Bad rows left out: %s.", f"{bad_rows:,}")
+    if fileless:
+        log.warning("Rows left out because they have a url and no file: %s.", f"{fileless:,}")
+    if undated:
+        log.info("Photos with no upload date, given one made from the id: %s.", f"{len(undated):,}")
+    return list(photos.values())

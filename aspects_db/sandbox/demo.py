@@ -1,0 +1,128 @@
+"""The demo's population: small, and with one of everything that a real crawl brings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from itertools import pairwise, product
+
+from aspects_db.pipeline.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.sandbox.population import Population, Uploader
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Pair
+
+Cell = tuple[str, str]
+Sides = dict[tuple[str, str, int], list[Pair]]
+
+# Photos on the smaller side of each cell, enough for the default thresholds. The names suit the
+# `recommended` spec and three of its zero-shot cells; another lexicon's own take their places.
+_ASPECTS = ["age", "size", "happiness", "evaluation"]
+_PLAN = {
+    "dog": {"age": 170, "happiness": 220, "size": 160},
+    "cat": {"happiness": 130, "evaluation": 210},
+    "man": {"happiness": 180, "evaluation": 190},
+    "building": {"size": 130, "age": 190},
+    "tree": {"size": 240, "age": 130},
+    "hotel": {"evaluation": 130, "age": 140},
+}
+_PHOTOS_PER_PAIR, _RARE_PAIRS = 60, 80
+
+
+def demo_population(lexicon: Lexicon) -> Population:
+    """Generated photos for up to six of the lexicon's nouns and four of its aspects.
+
+    Once its misleading pairs are rejected, the default thresholds give a release of 4,000 to 5,000
+    images. The same lexicon always gives the same photos.
+    """
+    nouns, aspects = _stand_ins(_PLAN, lexicon.nouns), _stand_ins(_ASPECTS, list(lexicon.aspects))
+    cells: Counter[Cell] = Counter()
+    for noun, counts in _PLAN.items():
+        for aspect, count in counts.items():
+            cells[nouns[noun], aspects[aspect]] += count
+    nouns_used, aspects_used = (list(dict.fromkeys(n.values())) for n in (nouns, aspects))
+    uploader = Uploader(lexicon.nouns, aspects_used, owners=900)
+
+    spare = _sides(lexicon)
+    warned = {(warning.adjective, warning.noun) for warning in lexicon.warnings}
+    used: Sides = {}
+    for number, (cell, count) in enumerate(cells.items()):
+        larger = LEFT if number % 2 else RIGHT
+        for polarity in (LEFT, RIGHT):
+            pairs = spare[*cell, polarity]
+            pairs.sort(key=lambda pair: pair[:2] in warned)
+            if taken := _take(pairs, min(count // _PHOTOS_PER_PAIR, 3)):
+                used[*cell, polarity] = taken
+                uploader.add_many(taken, count * 5 // 4 if polarity == larger else count)
+        # A pair that WordNet knows in another meaning ("new man") makes the best misleading one.
+        others = spare[*cell, LEFT] + spare[*cell, RIGHT]
+        pair = next((p for p in others if p[:2] in warned), others[0] if others else None)
+        if pair and (number % 2 == 0 or pair[:2] in warned):
+            spare[*cell, pair.polarity].remove(pair)
+            uploader.add_misleading(pair, 45 + 5 * number)
+
+    _add_hard_cases(uploader, used)
+    unplanned = [cell for cell in product(nouns_used, aspects_used) if cell not in cells]
+    _add_losing_cells(uploader, spare, unplanned)
+    _add_rare_pairs(uploader, [pairs[0] for pairs in spare.values() if pairs])
+    uploader.add_duplicates(0.02)
+    uploader.add_dead_links(0.04)
+    return uploader.population()
+
+
+def _stand_ins(wanted: Collection[str], known: Sequence[str]) -> dict[str, str]:
+    """A known name for each wanted one. Names are reused only when there are too few."""
+    names = [name for name in wanted if name in known] + [n for n in known if n not in wanted]
+    return {name: names[number % len(names)] for number, name in enumerate(wanted)}
+
+
+def _sides(lexicon: Lexicon) -> Sides:
+    """The pairs of each side of each cell, in the lexicon's order of words."""
+    words = (word for sides in lexicon.aspects.values() for word in sides.left + sides.right)
+    places = {word: place for place, word in enumerate(words)}
+    sides: Sides = defaultdict(list)
+    for pair in sorted(lexicon.pairs(), key=lambda pair: places[pair.adjective]):
+        sides[pair.noun, pair.aspect, pair.polarity].append(pair)
+    return sides
+
+
+def _take(pairs: list[Pair], count: int) -> list[Pair]:
+    taken, pairs[:count] = pairs[:count], []
+    return taken
+
+
+def _add_hard_cases(uploader: Uploader, used: Sides) -> None:
+    choose = uploader.chance.choice
+    for number, ((noun, aspect, polarity), pairs) in enumerate(used.items()):
+        neighbours = [
+            p for (n, a, _), side in used.items() if n == noun and a != aspect for p in side
+        ]
+        for _ in range(12 if neighbours else 0):
+            uploader.add(choose(pairs), choose(neighbours))
+        for first, second in pairwise(pairs):
+            uploader.add(first, second)
+        for opposite in used.get((noun, aspect, -polarity), []):
+            uploader.add(choose(pairs), opposite, shown=False)
+        if number % 5 == 1:
+            uploader.add_many(pairs[:1], 110, owner=uploader.owners[number % 3])
+        uploader.add_many(pairs, 10, license=ALL_RIGHTS_RESERVED)
+        uploader.add(pairs[0], media="video")
+        uploader.add(pairs[0], content_type=1)
+
+
+def _add_losing_cells(uploader: Uploader, spare: Sides, cells: Sequence[Cell]) -> None:
+    """A cell with a thin side, one that misleads throughout, and one from too few owners."""
+    open_cells = [cell for cell in cells if spare[*cell, LEFT] and spare[*cell, RIGHT]]
+    for number, cell in enumerate(open_cells[:3]):
+        left, right = spare[*cell, LEFT].pop(0), spare[*cell, RIGHT].pop(0)
+        if number == 0:
+            uploader.add_many([left], 150)
+            uploader.add_many([right], 64)
+        elif number == 1:
+            uploader.add_misleading(left, 115)
+            uploader.add_misleading(right, 140)
+        else:
+            uploader.add_many([left], 70)
+            for owner in uploader.owners[:2]:
+                uploader.add_many([right], 20, owner=owner)
+
+
+def _add_rare_pairs(uploader: Uploader, pairs: Sequence[Pair]) -> None:
+    for pair in uploader.chance.sample(pairs, min(len(pairs), _RARE_PAIRS)):
+        uploader.add_many([pair], uploader.chance.choice((1, 1, 2, 3, 5, 12)))
