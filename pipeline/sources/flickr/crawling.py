@@ -1,0 +1,139 @@
+"""The crawl stage: work through the plan's batches, keeping photos and progress together."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from filelock import FileLock, Timeout
+
+from aspects_db.db import crawl as state
+from aspects_db.db.photos import save_photos
+from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.sources.flickr.client import Client
+from aspects_db.pipeline.sources.flickr.confirming import CarefulWalker, Losses
+from aspects_db.pipeline.sources.flickr.finds import Finds
+from aspects_db.pipeline.sources.flickr.planner import cap_of, plan_crawl
+from aspects_db.pipeline.sources.flickr.search import RESULT_LIMIT, Query
+from aspects_db.pipeline.sources.flickr.sweeping import Sweep
+from aspects_db.pipeline.sources.flickr.walking import Inexact, QuickWalker
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+# Inexact replies can add up by luck, so one that does not casts doubt on this many batches
+# before and after its own.
+_REACH_OF_DOUBT = 10
+
+
+@dataclass(frozen=True)
+class CrawlReport:
+    tags: int
+    calls: int  # of this run, retries included
+    new_photos: int  # of this run
+    capped: list[str]  # tags that have reached crawl.max_per_pair
+    overflows: list[state.Overflow]  # where Flickr may hold photos that it would not show
+
+
+def crawl(workspace: Workspace, *, full: bool = False, progress: Progress = silent) -> CrawlReport:
+    """Store the records of photos tagged with the lexicon's pairs that earlier crawls lack.
+
+    With `full`, search all dates again, for photos that were tagged long after their upload.
+    """
+    with Client(workspace) as client, _only_crawl(workspace):
+        tags = sorted({pair.tag for pair in current_lexicon(workspace).pairs()})
+        plan = plan_crawl(workspace, tags, client.url, full=full)
+        run = _Run(workspace, client, plan.started)
+        run.finish(progress)
+        with workspace.database.read() as connection:
+            capped, overflows = state.outcomes(connection)
+    for overflow in overflows:
+        log.warning(_describe(overflow))
+    return CrawlReport(
+        len(tags), client.calls, run.new_photos, sorted({*plan.filled, *capped}), overflows
+    )
+
+
+@contextmanager
+def _only_crawl(workspace: Workspace) -> Iterator[None]:
+    """Two at once would spend the same budget on the same searches."""
+    lock = FileLock(workspace.root / "aspects.db.crawl-lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Another crawl is running in this workspace. Waiting for it to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class _Run:
+    def __init__(self, workspace: Workspace, client: Client, started: int) -> None:
+        self._workspace, self._client, self._started = workspace, client, started
+        self._losses = Losses()
+        self._warned = False
+        self.new_photos = 0
+
+    def finish(self, progress: Progress) -> None:
+        database = self._workspace.database
+        while True:
+            with database.read() as connection:
+                done, total = state.count_batches(connection)
+                batch = state.next_batch(connection)
+            tick = partial(progress, "Searching Flickr, by batches of tags", done, total)
+            tick()
+            if batch is None:
+                return
+            try:
+                self._sweep(batch, tick)
+            except Inexact:
+                self._doubt(batch)
+
+    def _sweep(self, batch: state.Batch, tick: Callable[[], None]) -> None:
+        database = self._workspace.database
+        query = Query(batch.tags, batch.licenses, batch.since)
+        finds = Finds(self._workspace, self._client, batch.id, query)
+        careful = CarefulWalker(finds, self._losses)
+        walker = careful if batch.careful else QuickWalker(finds)
+        sweep = Sweep(query, finds, walker, cap_of(self._workspace.spec), self._started)
+        for photos in sweep.steps():
+            if photos:
+                with database.write() as connection:
+                    self.new_photos += save_photos(connection, photos)
+            tick()
+        if not careful.exact:
+            self._doubt(batch)
+        with database.write() as connection:
+            state.finish_batch(connection, batch, self._covered(), sweep.capped, careful.overflows)
+
+    def _covered(self) -> int:
+        """When the crawl began, by Flickr's clock if ours is far ahead of it.
+
+        In whole hours, so that the batches of a crawl agree and can share queries next time.
+        """
+        return self._started - 3600 * max(round(self._client.clock_lead / 3600), 0)
+
+    def _doubt(self, batch: state.Batch) -> None:
+        if not self._warned:
+            self._warned = True
+            log.info(
+                "Flickr's order, totals or page lengths are not exact, so each search is "
+                "confirmed by another. That takes about twice the calls."
+            )
+        with self._workspace.database.write() as connection:
+            state.doubt_batches(connection, batch.id - _REACH_OF_DOUBT, batch.id + _REACH_OF_DOUBT)
+
+
+def _describe(overflow: state.Overflow) -> str:
+    moment = datetime.fromtimestamp(overflow.start, UTC)
+    return (
+        f'"{overflow.tag}" is over the cap of {RESULT_LIMIT:,} results that Flickr shows for a '
+        f"search, even for licence {overflow.license} alone and the uploads around "
+        f"{moment:%Y-%m-%d %H:%M} UTC. {overflow.found:,} of those photos were found; others may "
+        "be missing. No narrower search exists."
+    )

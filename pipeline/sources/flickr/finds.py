@@ -1,0 +1,55 @@
+"""The searches of one batch, and every photo that they have shown."""
+
+import json
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from dataclasses import astuple
+
+from aspects_db.db import crawl as state
+from aspects_db.db.photos import Photo
+from aspects_db.pipeline.sources.flickr.client import Client
+from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, read_page, search
+from aspects_db.workspace import Workspace
+
+
+class Finds:
+    """Replies are stored until the batch is done, so a rerun replays them at no cost in calls."""
+
+    def __init__(self, workspace: Workspace, client: Client, batch: int, query: Query) -> None:
+        self._workspace, self._client, self._batch, self._query = workspace, client, batch, query
+        self._times_asked: Counter[Request] = Counter()
+        self._by_id: dict[str, Photo] = {}
+        self._by_date: list[tuple[int, str]] = []
+        self.by_tag: dict[str, list[Photo]] = defaultdict(list)
+
+    def fetch(self, request: Request) -> Page:
+        database, image_size = self._workspace.database, self._workspace.spec.crawl.image_size
+        self._times_asked[request] += 1  # asking again is for a second opinion, not the same one
+        key = json.dumps([astuple(request), self._times_asked[request]])
+        with database.read() as connection:
+            reply = state.stored_reply(connection, self._batch, key)
+        if reply is not None:
+            page = read_page(reply, request, image_size)
+        else:
+            page, reply = search(self._client, request, image_size)
+            with database.write() as connection:
+                state.store_reply(connection, self._batch, key, reply)
+        for photo in page.photos:
+            self._add(photo)
+        return page
+
+    def matching(self, query: Query) -> list[Photo]:
+        """The dated photos found so far that the query should show, newest first."""
+        first = bisect_left(self._by_date, (query.start,))
+        last = bisect_left(self._by_date, (query.end + 1,))
+        photos = (self._by_id[photo_id] for _, photo_id in reversed(self._by_date[first:last]))
+        return [photo for photo in photos if query.matches(photo)]
+
+    def _add(self, photo: Photo) -> None:
+        if photo.photo_id in self._by_id or not self._query.matches(photo):
+            return
+        self._by_id[photo.photo_id] = photo
+        if photo.uploaded is not None:
+            insort(self._by_date, (photo.uploaded, photo.photo_id))
+        for tag in photo.tags.intersection(self._query.tags):
+            self.by_tag[tag].append(photo)
