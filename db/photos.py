@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, select
 
 from aspects_db.db.database import upsert
 from aspects_db.db.tables import downloads, photos
@@ -34,6 +35,8 @@ class Photo:
 
 
 _FIELDS = [field.name for field in fields(Photo)]
+_COLUMNS = [photos.c[name] for name in _FIELDS]
+_values = attrgetter(*_FIELDS)
 
 
 def in_chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
@@ -42,24 +45,29 @@ def in_chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
 
 
 def find_photos(connection: Connection, keys: Iterable[PhotoKey]) -> dict[PhotoKey, Photo]:
-    ids: dict[str, list[str]] = {}
-    for source, photo_id in keys:
-        ids.setdefault(source, []).append(photo_id)
     return {
-        (row.source, row.photo_id): _photo(row)
-        for source, wanted in ids.items()
-        for chunk in in_chunks(wanted)
-        for row in connection.execute(
-            select(photos).where(photos.c.source == source, photos.c.photo_id.in_(chunk))
-        )
+        photo.key: photo
+        for among in _among(keys)
+        for photo in map(_photo, connection.execute(select(*_COLUMNS).where(among)).all())
+    }
+
+
+def find_rows(connection: Connection, keys: Iterable[PhotoKey]) -> dict[PhotoKey, int]:
+    columns = photos.c["source", "photo_id", "id"]
+    return {
+        (source, photo_id): row
+        for among in _among(keys)
+        for source, photo_id, row in connection.execute(select(*columns).where(among))
     }
 
 
 def photos_by_row(connection: Connection, rows: Sequence[int]) -> dict[int, Photo]:
     return {
-        row.id: _photo(row)
+        row: _photo(values)
         for chunk in in_chunks(rows)
-        for row in connection.execute(select(photos).where(photos.c.id.in_(chunk)))
+        for row, *values in connection.execute(
+            select(photos.c.id, *_COLUMNS).where(photos.c.id.in_(chunk))
+        )
     }
 
 
@@ -69,9 +77,15 @@ def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
     if not latest:
         return 0
     known = find_photos(connection, latest)
-    for key, old in known.items():
-        if (old.image_url, old.file) != (latest[key].image_url, latest[key].file):
-            _forget_failure(connection, key)
+    # A failure at a photo's old address says nothing of its new one.
+    forget_failures(
+        connection,
+        [
+            key
+            for key, old in known.items()
+            if (old.image_url, old.file) != (latest[key].image_url, latest[key].file)
+        ],
+    )
     insert, now = upsert(photos), time.time()
     connection.execute(
         insert.on_conflict_do_update(
@@ -79,8 +93,11 @@ def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
             set_={name: insert.excluded[name] for name in [*_FIELDS[2:], "seen_at"]},
         ),
         [
-            {name: getattr(photo, name) for name in _FIELDS}
-            | {"tags": " ".join(sorted(photo.tags)), "seen_at": now}
+            dict(
+                zip(_FIELDS, _values(photo), strict=True),
+                tags=" ".join(sorted(photo.tags)),
+                seen_at=now,
+            )
             for photo in latest.values()
         ],
     )
@@ -97,17 +114,26 @@ def scan_photos(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
     return iter(connection.execute(select(*columns).execution_options(yield_per=10_000)))
 
 
-def _forget_failure(connection: Connection, key: PhotoKey) -> None:
-    """A failure at a photo's old address says nothing of its new one."""
-    row = select(photos.c.id).where(photos.c.source == key[0], photos.c.photo_id == key[1])
-    connection.execute(
-        delete(downloads).where(
-            downloads.c.photo == row.scalar_subquery(), downloads.c.problem.is_not(None)
-        )
-    )
+def forget_failures(
+    connection: Connection, keys: Iterable[PhotoKey], problem: str | None = None
+) -> None:
+    """Have these photos fetched again, if they failed in this way or, by default, in any."""
+    failed = downloads.c.problem == problem if problem else downloads.c.problem.is_not(None)
+    for among in _among(keys):
+        rows = select(photos.c.id).where(among)
+        connection.execute(delete(downloads).where(downloads.c.photo.in_(rows), failed))
 
 
-def _photo(row: Row[*tuple[Any, ...]]) -> Photo:
-    values = {name: getattr(row, name) for name in _FIELDS}
-    values["tags"] = frozenset(row.tags.split())
-    return Photo(**values)
+def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:
+    """Conditions that between them pick these photos."""
+    ids: dict[str, list[str]] = {}
+    for source, photo_id in keys:
+        ids.setdefault(source, []).append(photo_id)
+    for source, wanted in ids.items():
+        for chunk in in_chunks(wanted):
+            yield (photos.c.source == source) & photos.c.photo_id.in_(chunk)
+
+
+def _photo(values: Sequence[Any]) -> Photo:
+    source, photo_id, tags, *details = values
+    return Photo(source, photo_id, frozenset(tags.split()), *details)

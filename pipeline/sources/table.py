@@ -73,9 +73,9 @@ def read_entries(
     rows = read_rows(
         path,
         list(dict.fromkeys(required)),
-        list(_HEADINGS),
+        [*_HEADINGS, "text"],
         one_of=["file", "url"],
-        headings=headings | {"text": [layout.text_column or ""]},
+        headings=headings | {"text": [layout.text_column] if layout.text_column else []},
         advice="Name the right one with --column NAME=HEADING, or captions with --text-column. "
         "YFCC100M needs --format yfcc.",
         progress=progress,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from dateutil import parser
+from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
 from aspects_db.pipeline.tabular.rows import quoted
 
@@ -101,8 +101,8 @@ def _moment(text: str) -> datetime | None:
     year_first = re.match(r"[0-9]{4}\D", text) is not None
     with suppress(ValueError, OverflowError):
         # Two readings differ if the order of day and month is open, or if a part is missing.
-        one = parser.parse(text, datetime(2000, 1, 1))
-        other = parser.parse(text, datetime(2004, 3, 3), dayfirst=not year_first)
+        one: datetime = parser.parse(text, default=datetime(2000, 1, 1))
+        other = parser.parse(text, default=datetime(2004, 3, 3), dayfirst=not year_first)
         if one.isoformat() == other.isoformat():
             return one
     return None

@@ -98,7 +98,8 @@ def _records(
 def _are_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:
     """Whether a value of several lines is really rows that lie between two stray quotes."""
     value = max(cells, key=lambda cell: cell.count("\n") + cell.count("\r"))
-    return 1 < width <= value.count(separator) + 1 and all(
+    # With fewer separators than three, a true value of several lines could fit by chance.
+    return value.count(separator) >= max(width - 1, 3) and all(
         text.count(separator) == width - 1 for text in lines if text.strip()
     )
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -40,11 +40,11 @@ def open_bytes(path: Path, progress: Progress = silent) -> Iterator[io.BufferedR
     """The content, unpacked if it is gzip or bzip2. Progress counts the bytes on disk."""
     try:
         with path.open("rb") as file:
-            stream = io.BufferedReader(_Reporting(file, path, progress), _BLOCK)
+            stream: io.BufferedReader = io.BufferedReader(_Reporting(file, path, progress), _BLOCK)
             if stream.peek().startswith(b"\x1f\x8b"):
-                stream = io.BufferedReader(cast(io.RawIOBase, gzip.open(stream)), _BLOCK)  # noqa: SIM115
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=stream), _BLOCK)
             elif re.match(rb"BZh[1-9]", stream.peek()):
-                stream = io.BufferedReader(cast(io.RawIOBase, bz2.open(stream)), _BLOCK)  # noqa: SIM115
+                stream = io.BufferedReader(bz2.BZ2File(stream), _BLOCK)
             yield stream
     except (EOFError, zlib.error, OSError) as error:
         if isinstance(error, OSError) and error.errno:

@@ -31,7 +31,7 @@ class Wanted:
         """The index of the first candidate that will do, or else of the one that comes closest."""
         best, best_fit = -1, (0, 0, 0)
         for index, header in enumerate(candidates):
-            fit = (*self.fit(header), sum(map(bool, header)))
+            fit = (*self.fit(header), min(sum(map(bool, header)), 3))  # a title has fewer cells
             if fit[0] == len(self.required) and fit[1]:
                 return index
             if fit > best_fit:

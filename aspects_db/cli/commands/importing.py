@@ -1,0 +1,107 @@
+"""`import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.context import open_workspace
+from aspects_db.cli.terminal import progress_bars
+
+if TYPE_CHECKING:
+    from aspects_db.pipeline.sources.import_report import ImportReport
+
+
+def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for text in given:
+        name, _equals, heading = (part.strip() for part in text.partition("="))
+        if not heading:
+            raise click.BadParameter(f"{text!r} is not NAME=HEADING, as in id=photo_no.")
+        if columns.setdefault(name.lower(), heading) != heading:
+            raise click.BadParameter(f"{name} is given twice.")
+    return columns
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["table", "yfcc"], case_sensitive=False),
+    default="table",
+    help="A table (the default: CSV, TSV, xlsx, Parquet or JSON Lines), or YFCC100M's metadata.",
+)
+@click.option(
+    "--column",
+    "columns",
+    metavar="NAME=HEADING",
+    multiple=True,
+    callback=_parse_columns,
+    help="What the table calls one of the columns, as in id=photo_no. May be repeated.",
+)
+@click.option("--space-separated", is_flag=True, help='Spaces separate the tags: "olddog park".')
+@click.option(
+    "--text-column", metavar="HEADING", help='Find "adjective noun" in the text of this column.'
+)
+@click.option(
+    "--source",
+    metavar="NAME",
+    help='Whose ids these are. Default: "table". With "flickr" they join crawled photos.',
+)
+@click.option(
+    "--images",
+    type=click.Choice(["flickr", "mirror"], case_sensitive=False),
+    help="Where YFCC100M's images will come from: Flickr (the default) or Multimedia Commons.",
+)
+def import_(
+    file: Path,
+    kind: str,
+    columns: dict[str, str],
+    space_separated: bool,
+    text_column: str | None,
+    source: str | None,
+    images: str | None,
+) -> None:
+    """Take photos from a table, or from YFCC100M.
+
+    A table has the columns id, tags (comma-separated), and file (relative to the table) or url.
+    It may have owner, license, title, uploaded and page_url.
+    """
+    if kind == "table" and images:
+        raise click.UsageError("--images is for --format yfcc.")
+    if kind == "yfcc" and (columns or space_separated or text_column or source):
+        raise click.UsageError(
+            "--column, --space-separated, --text-column and --source are for tables."
+        )
+    from aspects_db.pipeline.sources.importing import import_table, import_yfcc
+    from aspects_db.pipeline.sources.table import SOURCE, TableLayout
+
+    workspace = open_workspace()
+    with progress_bars() as progress:
+        if kind == "yfcc":
+            report = import_yfcc(workspace, file, mirror=images == "mirror", progress=progress)
+        else:
+            layout = TableLayout(columns, space_separated, text_column)
+            report = import_table(
+                workspace, file, source=source or SOURCE, layout=layout, progress=progress
+            )
+    _print(report, kind)
+
+
+def _print(report: "ImportReport", kind: str) -> None:
+    from aspects_db.pipeline.sources.import_report import counted
+
+    videos = f", {counted(report.videos, 'video')}" if kind == "yfcc" else ""
+    click.echo(
+        f"Read {counted(report.rows, 'row')}: {report.rows_with_pair:,} with a pair, "
+        f"{report.without_pair.count:,} without{videos}, {report.bad_rows:,} bad.\n"
+        f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
+    )
+    if kind == "yfcc":
+        click.echo("Only photos with a pair are kept, so import again after adding to the spec.")
+    if report.rows_with_pair:
+        click.echo("Next: `aspects-db status` to see which cells survive.")
+
+
+COMMANDS = [import_]

@@ -1,0 +1,82 @@
+"""Finding the lexicon's pairs in running text."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterator, Sequence
+
+from aspects_db.spec import clean_tag
+from aspects_db.thesaurus.lexicon import Pair
+
+# Words, and the punctuation that parts them. A hyphen inside a word parts nothing.
+_TOKEN = re.compile(r"[^\W_]+|[^\w\s-]|(?<!\w)-|-(?!\w)|\n")
+_LINKS = {"and", "&", ",", "/"}
+_UNITS_OF_AGE = {unit + s for unit in ("day", "week", "month", "year", "yr") for s in ("", "s")}
+_BETWEEN_NOT_AND_ADJECTIVE = {"a", "an", "so", "very", "too"}
+_MOST_WORDS = 3  # in one adjective or noun
+_LONGEST_RUN = 5
+
+_IRREGULAR = {
+    "child": "children",
+    "foot": "feet",
+    "goose": "geese",
+    "man": "men",
+    "mouse": "mice",
+    "person": "people",
+    "tooth": "teeth",
+}
+
+
+class PairFinder:
+    """Finds a noun, singular or plural, after one or more of the lexicon's adjectives."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self._tags = {pair.tag for pair in pairs}
+        self._adjectives = {clean_tag(pair.adjective) for pair in pairs}
+        nouns = sorted({clean_tag(pair.noun) for pair in pairs})
+        self._nouns = {_plural(noun): noun for noun in nouns} | {noun: noun for noun in nouns}
+
+    def tags_in(self, text: str) -> frozenset[str]:
+        """The tags of its pairs: bigdog and olddog for "two big old dogs"."""
+        words = _TOKEN.findall(unicodedata.normalize("NFC", text).lower())
+        found = self._tags.intersection(words)  # hashtags
+        for end in range(2, len(words) + 1):
+            for noun, start in _ending_at(words, end, self._nouns):
+                found.update(one + self._nouns[noun] for one in self._run_before(words, start))
+        return frozenset(found & self._tags)
+
+    def _run_before(self, words: list[str], end: int) -> Iterator[str]:
+        """The adjectives of "black and white dog": both, so that it counts for neither side."""
+        for _ in range(_LONGEST_RUN):
+            matches = list(_ending_at(words, end, self._adjectives))
+            if not matches:
+                return
+            adjective, end = matches[-1]
+            if not _is_cancelled(adjective, words[max(end - 3, 0) : end]):
+                yield adjective
+            if end and words[end - 1] in _LINKS:
+                end -= 1
+
+
+def _ending_at(words: list[str], end: int, known: Container[str]) -> Iterator[tuple[str, int]]:
+    """The known terms whose last word comes just before `end`, each with its start."""
+    term = ""
+    for start in range(end - 1, max(end - _MOST_WORDS, 0) - 1, -1):
+        if (term := words[start] + term) in known:
+            yield term, start
+
+
+def _is_cancelled(adjective: str, before: list[str]) -> bool:
+    """Neither "a two year old girl" nor "not a happy dog" holds a pair."""
+    if adjective == "old" and before and before[-1] in _UNITS_OF_AGE:
+        return True
+    return [word for word in before if word not in _BETWEEN_NOT_AND_ADJECTIVE][-1:] == ["not"]
+
+
+def _plural(noun: str) -> str:
+    for singular, plural in _IRREGULAR.items():
+        if noun.endswith(singular) and noun != "human":
+            return noun.removesuffix(singular) + plural
+    for ending, plural in (("(?<=[^aeiou])y", "ies"), ("(?<=[al])f|(?<=i)fe", "ves")):
+        if re.search(f"(?:{ending})$", noun):
+            return re.sub(f"(?:{ending})$", plural, noun)
+    return noun + ("es" if noun.endswith(("s", "x", "z", "ch", "sh", "ato")) else "s")

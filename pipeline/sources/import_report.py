@@ -1,0 +1,54 @@
+"""What an import met, counted in flat memory."""
+
+from dataclasses import dataclass, field
+
+from aspects_db.pipeline.tabular import BadRow
+from aspects_db.pipeline.tabular.rows import quoted
+
+_BAD_ROWS_SHOWN = 20
+_EXAMPLES_SHOWN = 5
+
+
+@dataclass
+class Examples:
+    """A count of rows, with the first few distinct values among them."""
+
+    count: int = 0
+    lines: dict[str, int] = field(default_factory=dict)
+
+    def add(self, line: int, value: str) -> None:
+        self.count += 1
+        if value and len(self.lines) < _EXAMPLES_SHOWN:
+            self.lines.setdefault(value, line)
+
+    def __str__(self) -> str:
+        return "".join(f"\n  line {line}: {quoted(value)}" for value, line in self.lines.items())
+
+
+@dataclass
+class ImportReport:
+    rows: int = 0
+    bad_rows: int = 0
+    first_bad_rows: list[BadRow] = field(default_factory=list)
+    videos: int = 0
+    rows_with_pair: int = 0
+    without_pair: Examples = field(default_factory=Examples)
+    new: int = 0  # this and the next two count photos
+    updated: int = 0
+    unchanged: int = 0
+
+    def refuse(self, row: BadRow) -> None:
+        self.bad_rows += 1
+        shown = self.first_bad_rows
+        if len(shown) < _BAD_ROWS_SHOWN or row < shown[-1]:
+            self.first_bad_rows = sorted([*shown, row])[:_BAD_ROWS_SHOWN]
+
+    def describe_bad_rows(self) -> str:
+        lines = [f"\n  line {line}: {reason}." for line, reason in self.first_bad_rows]
+        if more := self.bad_rows - len(lines):
+            lines.append(f"\n  and {more:,} more.")
+        return "".join(lines)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

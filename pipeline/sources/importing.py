@@ -1,0 +1,170 @@
+"""The import stage: photos from a table, or from YFCC100M.
+
+Nothing is saved until the whole file has been read, so one that proves unreadable changes nothing.
+"""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.sources import table, values
+from aspects_db.pipeline.sources.captions import PairFinder
+from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
+from aspects_db.pipeline.sources.saving import save_spooled
+from aspects_db.pipeline.sources.spool import Numbered, open_spool
+from aspects_db.pipeline.sources.table import Entry, TableLayout
+from aspects_db.pipeline.sources.tags import listed_tags
+from aspects_db.pipeline.sources.yfcc import read_yfcc
+from aspects_db.pipeline.tabular import BadRow
+from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.progress import Progress, silent
+from aspects_db.thesaurus.lexicon import Pair
+from aspects_db.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_HOW_TO_WRITE = {
+    "license": "Write Flickr's id, a name such as CC BY 2.0, or its URL. "
+    "A photo of unknown licence passes the licence filter",
+    "uploaded": "Write Unix seconds, or a date as 2024-02-01",
+    "page_url": "Write an http:// or https:// address",
+}
+
+
+def import_table(
+    workspace: Workspace,
+    path: Path,
+    *,
+    source: str = table.SOURCE,
+    layout: TableLayout | None = None,
+    progress: Progress = silent,
+) -> ImportReport:
+    """Keep every photo of a table, with a pair or without."""
+    source = source.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", source):
+        raise BadInput(f"--source {quoted(source)}: use up to 64 letters, digits, '-' and '_'.")
+    layout, pairs = layout or TableLayout(), current_lexicon(workspace).pairs()
+    with open_spool() as spool:
+        reading = _TableReading(layout, pairs)
+        spool.fill(reading.photos(table.read_entries(path, source, layout, progress)))
+        if reading.pairs_if_spaced.count and not reading.has_other_separators:
+            log.info("%s: its tags are separated by spaces, and were read so.", path)
+            layout = replace(layout, space_separated=True)
+            reading = _TableReading(layout, pairs)
+            spool.fill(reading.photos(table.read_entries(path, source, layout, progress)))
+        save_spooled(workspace.database, spool, reading.pair_tags, reading.report, progress)
+    _report_bad_rows(path, reading.report)
+    reading.warn(path)
+    _warn_if_no_pair(path, reading.report, pairs, reading.likely_fix())
+    return reading.report
+
+
+def import_yfcc(
+    workspace: Workspace, path: Path, *, mirror: bool = False, progress: Progress = silent
+) -> ImportReport:
+    """Keep the photos of YFCC100M that have a pair of the lexicon."""
+    report, pairs = ImportReport(), current_lexicon(workspace).pairs()
+    pair_tags = {pair.tag for pair in pairs}
+    with open_spool() as spool:
+        spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
+        save_spooled(workspace.database, spool, pair_tags, report, progress)
+    _report_bad_rows(path, report)
+    _warn_if_no_pair(path, report, pairs, "Few rows have one: import more, or add to the spec.")
+    return report
+
+
+def _report_bad_rows(path: Path, report: ImportReport) -> None:
+    if not report.rows:
+        raise BadInput(f"{path} has no rows, so nothing was imported.")
+    if report.bad_rows == report.rows:
+        raise BadInput(
+            f"{path} has no good row, so nothing was imported.{report.describe_bad_rows()}"
+        )
+    if report.bad_rows:
+        log.warning(
+            "%s: left out %s. Once they are mended, import the file again.%s",
+            path,
+            counted(report.bad_rows, "bad row"),
+            report.describe_bad_rows(),
+        )
+
+
+def _warn_if_no_pair(path: Path, report: ImportReport, pairs: Sequence[Pair], fix: str) -> None:
+    if report.rows_with_pair:
+        return
+    example = f", such as '{pairs[0].adjective} {pairs[0].noun}'" if pairs else ""
+    held = f"It holds:{report.without_pair}" if report.without_pair.lines else "It holds no tags."
+    log.warning("%s: no tag matches a pair of the lexicon%s. %s\n%s", path, example, held, fix)
+
+
+class _TableReading:
+    """One pass over a table, noting what its user should hear of."""
+
+    def __init__(self, layout: TableLayout, pairs: Sequence[Pair]) -> None:
+        self._layout = layout
+        self.pair_tags = {pair.tag for pair in pairs}
+        self._finder = PairFinder(pairs)
+        self._unknown: defaultdict[str, Examples] = defaultdict(Examples)
+        self.report = ImportReport()
+        self.pairs_if_spaced = Examples()
+        self.has_other_separators = False
+
+    def photos(self, entries: Iterator[Entry | BadRow]) -> Iterator[Numbered]:
+        for entry in entries:
+            self.report.rows += 1
+            if isinstance(entry, BadRow):
+                self.report.refuse(entry)
+                continue
+            line, photo, row = entry
+            for name in _HOW_TO_WRITE:
+                if row[name] and getattr(photo, name) is None and values.given(row[name]):
+                    self._unknown[name].add(line, row[name])
+            matched = not self.pair_tags.isdisjoint(photo.tags)
+            if not self._layout.space_separated:
+                self._note_separators(line, row["tags"], len(photo.tags), matched)
+            if row["text"] and (found := self._finder.tags_in(row["text"])):
+                photo, matched = replace(photo, tags=photo.tags | found), True
+            if matched:
+                self.report.rows_with_pair += 1
+            else:
+                self.report.without_pair.add(line, row["text"] or row["tags"])
+            yield line, photo
+
+    def _note_separators(self, line: int, text: str, tags: int, matched: bool) -> None:
+        spaced = " " in text
+        if tags > 1 or (matched and spaced):
+            self.has_other_separators = True
+        elif spaced and not self.pair_tags.isdisjoint(listed_tags(text, spaces=True)):
+            self.pairs_if_spaced.add(line, text)
+
+    def warn(self, path: Path) -> None:
+        for name, examples in self._unknown.items():
+            log.warning(
+                "%s: %s was not understood in %s, and stays unknown. %s.%s",
+                *(path, name, counted(examples.count, "row"), _HOW_TO_WRITE[name], examples),
+            )
+        if self.pairs_if_spaced.count:
+            log.warning(
+                "%s: %s would have a pair if spaces separated the tags, but other rows are not "
+                "written so. Use commas throughout, or import again with --space-separated.%s",
+                *(path, counted(self.pairs_if_spaced.count, "row"), self.pairs_if_spaced),
+            )
+
+    def likely_fix(self) -> str:
+        if self._layout.text_column:
+            return "Check --text-column, or add these words to the spec and import again."
+        if any(map(self._finder.tags_in, self.report.without_pair.lines)):
+            heading = self._layout.columns.get("tags", "tags")
+            return (
+                "A pair is one whole tag, and commas separate the tags. To find pairs inside "
+                f"this text, import again with --text-column {quoted(heading)}."
+            )
+        return (
+            "A pair is one tag, as in 'old dog, park'. For clean tags, as in 'olddog park', use "
+            "--space-separated; for captions, --text-column HEADING. Or add to the spec's words."
+        )

@@ -1,0 +1,98 @@
+"""What happens when an id is met again."""
+
+import filecmp
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from aspects_db.db.downloads import Outcome, Problem, StoredImage
+from aspects_db.db.photos import Photo
+
+T = TypeVar("T", str, int)
+
+# Flickr's licence ids, from the one that allows least to the one that allows most.
+_STRICTEST_FIRST = [0, 3, 16, 1, 15, 2, 14, 6, 13, 5, 12, 4, 11, 7, 8, 10, 9]
+_DETAILS = ("title", "owner", "license", "uploaded", "page_url")
+
+
+def place(photo: Photo) -> tuple[str | None, str | None]:
+    return photo.file, photo.image_url
+
+
+def is_dead(outcome: Outcome | None) -> bool:
+    """Whether the address gave no picture. An owner's opting out is not undone by another one."""
+    return isinstance(outcome, Problem) and outcome != Problem.OPTED_OUT
+
+
+def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
+    """Whether a row is the known photo, perhaps at a new address. `outcome` is the known one's."""
+    if (row.file and row.file == known.file) or (
+        row.image_url and row.image_url == known.image_url
+    ):
+        return True
+    if is_dead(outcome):
+        return True
+    if row.file and known.file and Path(known.file).is_file():
+        return filecmp.cmp(known.file, row.file, shallow=False)
+    if row.file and isinstance(outcome, StoredImage):
+        with Path(row.file).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == outcome.sha256:
+                return True
+    # The bytes cannot be compared. Unrelated tables share ids and names such as 1 and 1.jpg,
+    # so the tags must agree too.
+    nested = known.tags <= row.tags or row.tags <= known.tags
+    if known.image_url and row.image_url:
+        return nested and _after_host(known.image_url) == _after_host(row.image_url)
+    return nested or bool(_names(known) & _names(row) and known.tags & row.tags)
+
+
+def merge(known: Photo, row: Photo) -> Photo:
+    """Both records' tags and details, the same whichever came first, at the row's address."""
+    licenses = {known.license, row.license}
+    return Photo(
+        known.source,
+        known.photo_id,
+        known.tags | row.tags,
+        title=_least(known.title, row.title),
+        owner=_least(known.owner, row.owner),
+        license=next((one for one in _STRICTEST_FIRST if one in licenses), None),
+        uploaded=_least(known.uploaded, row.uploaded),
+        page_url=_least(known.page_url, row.page_url),
+        image_url=row.image_url or known.image_url,
+        file=row.file or _if_there(known.file),
+    )
+
+
+def complete(known: Photo, row: Photo) -> Photo:
+    """The known record with the row's tags, and with its blanks filled."""
+    blanks = [name for name in (*_DETAILS, "image_url") if getattr(known, name) is None]
+    return replace(
+        known,
+        tags=known.tags | row.tags,
+        file=_if_there(known.file) or row.file,
+        **{name: getattr(row, name) for name in blanks},
+    )
+
+
+def disagreements(known: Photo, row: Photo) -> list[str]:
+    """The details for which each has a value, and not the same one."""
+    return [
+        name for name in _DETAILS if len({getattr(known, name), getattr(row, name)} - {None}) == 2
+    ]
+
+
+def _least(one: T | None, other: T | None) -> T | None:
+    return min((value for value in (one, other) if value is not None), default=None)
+
+
+def _if_there(file: str | None) -> str | None:
+    return file if file and Path(file).is_file() else None
+
+
+def _after_host(url: str) -> list[str]:
+    return url.split("/")[3:]
+
+
+def _names(photo: Photo) -> set[str]:
+    return {address.rpartition("/")[2] for address in place(photo) if address}

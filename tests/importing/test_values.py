@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aspects_db.pipeline.licenses import LICENSES
+from aspects_db.pipeline.sources.captions import PairFinder
+from aspects_db.pipeline.sources.license_names import license_id
+from aspects_db.pipeline.sources.tags import clean_tags, listed_tags
+from aspects_db.pipeline.sources.values import upload_time
+from aspects_db.spec import clean_tag
+from aspects_db.thesaurus.lexicon import Pair
+
+FEBRUARY_13 = 1707782400
+
+
+def test_every_licence_by_id_name_and_url():
+    for number, (name, url) in LICENSES.items():
+        assert {license_id(text) for text in (str(number), name, url or name)} == {number}
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("cc-by-sa-4.0", 12),
+        ("http://www.creativecommons.org/licenses/by/2.0/deed.en", 4),
+        ("Attribution-NonCommercial-NoDerivs License", 3),
+        ("Creative Commons Attribution 4.0 International", 11),
+        ("CC0", 9),
+        ("4.0", 4),
+        ("CC BY", None),
+        ("CC BY 3.0", None),
+        ("99", None),
+        ("MIT", None),
+        ("", None),
+    ],
+)
+def test_licence_spellings(text, number):
+    assert license_id(text) == number
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        *((text, FEBRUARY_13) for text in ("1707782400", "1707782400000", "1707782400.0")),
+        *((text, FEBRUARY_13) for text in ("2024-02-13", "20240213", "2024-02-13T01:00+01:00")),
+        *((text, FEBRUARY_13) for text in ("13.02.2024", "2/13/2024", "13 Feb 2024")),
+        ("2024/02/01", FEBRUARY_13 - 12 * 86400),
+        *((text, None) for text in ("01/02/2024", "2024", "May", "soon", "13 Feb 2024 1:00 CST")),
+    ],
+)
+def test_upload_times(text, seconds):
+    assert upload_time(text) == seconds
+
+
+@given(st.lists(st.text("aB é-_'1中", max_size=6)))
+def test_a_list_is_cleaned_as_its_tags_are(tags):
+    assert clean_tags(",".join(tags)) == set(map(clean_tag, tags)) - {""}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["Old Dog, park", "old-dog;park", "olddog|park|", "['old dog', 'park']", "#olddog #park"],
+)
+def test_ways_to_list_tags(cell):
+    assert listed_tags(cell) == {"olddog", "park"}
+
+
+@pytest.mark.parametrize(
+    ("caption", "tags"),
+    [
+        ("An Old dog's bowl.", "olddog"),
+        ("Two big, old dogs and young women", "bigdog olddog youngwoman"),
+        ("young and old puppies", "oldpuppy youngpuppy"),
+        ("a well-fed guinea pig", "wellfedguineapig"),
+        ("#olddog", "olddog"),
+        ("a bold dog, an old dogma", ""),
+        ("It is old. Dogs bark", ""),
+        ("a 20-year-old woman", ""),
+        ("not a big dog", ""),
+    ],
+)
+def test_pairs_in_captions(caption, tags):
+    finder = PairFinder(
+        [
+            Pair(adjective, noun, "any", 1)
+            for adjective in ("old", "young", "big", "well-fed")
+            for noun in ("dog", "woman", "puppy", "guinea pig")
+        ]
+    )
+    assert finder.tags_in(caption) == set(tags.split())

@@ -1,0 +1,163 @@
+import bz2
+import gzip
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from urllib.parse import unquote_plus
+
+import pytest
+
+from aspects_db.db.photos import Photo, save_photos
+from aspects_db.pipeline.sources.import_report import ImportReport
+from aspects_db.pipeline.sources.yfcc import MIRROR, mirror_url, read_yfcc
+from aspects_db.progress import silent
+from aspects_db.spec import clean_tag
+from tests.support import cli, corpus
+
+COLUMNS = (
+    "photoid uid unickname datetaken dateuploaded capturedevice title description usertags "
+    "machinetags longitude latitude accuracy pageurl downloadurl licensename licenseurl serverid "
+    "farmid secret secretoriginal ext marker"
+)
+URL, PAGE = "http://127.0.0.1/1.jpg", "http://127.0.0.1/1/"
+
+
+def row(photoid, usertags, **changes):
+    fields = dict.fromkeys(COLUMNS.split(), "") | {
+        "photoid": photoid,
+        "uid": "1@N00",
+        "dateuploaded": 1161036742,
+        "title": "Caf%C3%A9+dog",
+        "usertags": usertags,
+        "pageurl": PAGE,
+        "downloadurl": URL,
+        "licenseurl": "http://creativecommons.org/licenses/by-nc/2.0/",
+        "marker": 0,
+    }
+    return list((fields | changes).values())
+
+
+def text(rows):
+    return "".join("\t".join(map(str, fields)) + "\n" for fields in rows).encode()
+
+
+def as_sqlite(rows):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE yfcc100m_dataset ({COLUMNS.replace(' ', ',')})")
+        database.executemany(
+            f"INSERT INTO yfcc100m_dataset VALUES ({','.join('?' * 23)})",
+            [[None if field == "" else field for field in fields] for fields in rows],
+        )
+        return database.serialize()
+
+
+ROWS = [
+    row(1, "old+dog,caf%C3%A9,a%2Cb"),
+    row(2, "Big-Cat"),
+    row(3, "old+dog", marker=1),
+    row(4, "old,dog"),
+    row(5, ""),
+]
+FIRST = Photo(
+    *("flickr", "1", frozenset({"olddog", "café", "ab"}), "Café dog", "1@N00", 2, 1161036742),
+    *(PAGE, URL),
+)
+FORMS = {
+    "23 columns": text(ROWS),
+    "25 columns": text([n, one[0], "hash", *one[1:]] for n, one in enumerate(ROWS)),
+    "windows": b"\xef\xbb\xbf" + text(ROWS).replace(b"\n", b"\r\n\r\n"),
+    "bz2": bz2.compress(text(ROWS[:2])) + bz2.compress(text(ROWS[2:])),
+    "gz": gzip.compress(text(ROWS)),
+    "sqlite": as_sqlite(ROWS),
+}
+
+
+@pytest.fixture
+def run(workspace, tmp_path):
+    def run(content, *options, status=0):
+        (path := tmp_path / "yfcc?100m").write_bytes(content)
+        return cli(
+            "-w", workspace.root, "import", path, "--format", "yfcc", *options, status=status
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_keeps_the_photos_with_a_pair(run, stored, form):
+    said = run(FORMS[form]).stdout
+    assert "5 rows: 2 with a pair, 2 without, 1 video, 0 bad" in said
+    assert "Only photos with a pair are kept" in said
+    assert stored() == {"1": FIRST, "2": replace(FIRST, photo_id="2", tags=frozenset({"bigcat"}))}
+    assert "0 new, 0 updated, 2 unchanged" in run(FORMS[form]).stdout
+
+
+def test_bad_rows(run, stored):
+    rows = [["short"], row("x", ""), row(2, "", marker=7), row(3, "olddog", downloadurl="ftp://a")]
+    result = run(text([*rows, row(4, "x" * 2_500_000), ROWS[0]]))
+    assert [line.split(":")[0] for line in result.stderr.splitlines()[1:]] == [
+        f"  line {number}" for number in range(1, 6)
+    ]
+    assert stored() == {"1": FIRST}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no rows"),
+        (b"id,tags,url\n", "23 or 25"),
+        (gzip.compress(text(ROWS * 3000))[:-20], "cut short"),
+        (FORMS["bz2"][:-20], "cut short"),
+        (FORMS["sqlite"][:5000], "not a whole"),
+        (gzip.compress(FORMS["sqlite"]), "Unpack it"),
+    ],
+    ids=["empty", "table", "gz", "bz2", "sqlite", "packed sqlite"],
+)
+def test_an_unreadable_file_changes_nothing(run, stored, content, message):
+    assert message in run(content, status=2).stderr
+    assert stored() == {}
+
+
+def test_a_file_without_a_pair_says_what_it_held(run):
+    said = run(text([row(1, "red+tree,sky")])).stderr
+    assert "no tag matches" in said
+    assert "line 1: 'red tree,sky'" in said
+
+
+def test_switching_between_flickr_and_the_mirror(run, stored):
+    for images, url in [("mirror", mirror_url(URL)), ("flickr", URL), ("mirror", mirror_url(URL))]:
+        run(text(ROWS), "--images", images)
+        assert stored()["1"].image_url == url
+
+
+def test_a_crawled_record_is_not_set_back(run, stored, workspace):
+    crawled = replace(FIRST, license=11, title="New", image_url="http://127.0.0.1/new.jpg")
+    with workspace.database.write() as connection:
+        save_photos(connection, [crawled])
+    run(text(ROWS))
+    assert stored()["1"] == crawled
+
+
+def test_mirror_names_equal_the_published_hashes():
+    rows = [line.split("\t") for line in corpus("yfcc/25-columns.tsv").read_text().splitlines()]
+    assert any(len(fields[2]) < 32 for fields in rows)
+    for _, _, name, *fields in rows:
+        assert mirror_url(fields[13]) == f"{MIRROR}/{name[:3]}/{name[3:6]}/{name}.jpg"
+
+
+@pytest.mark.parametrize(("width", "id_at", "tags_at"), [(23, 0, 8), (25, 1, 10)])
+def test_real_rows_equal_a_plain_reading(width, id_at, tags_at):
+    path = corpus(f"yfcc/{width}-columns.tsv")
+    rows = [line.split("\t") for line in path.read_text().splitlines()]
+    tags = {
+        fields[id_at]: {clean_tag(unquote_plus(tag)) for tag in fields[tags_at].split(",")} - {""}
+        for fields in rows
+        if fields[-1] == "0"
+    }
+    wanted, report = set(sorted(set().union(*tags.values()))[::5]), ImportReport()
+    photos = [photo for _, photo in read_yfcc(path, wanted, report, silent, mirror=False)]
+    assert {photo.photo_id: photo.tags for photo in photos} == {
+        photo_id: held for photo_id, held in tags.items() if held & wanted
+    }
+    assert (report.rows, report.bad_rows) == (len(rows), 0)
+    assert {1, 3, 5} <= {photo.license for photo in photos} <= {1, 2, 3, 4, 5, 6}
