@@ -4,6 +4,7 @@ This is urllib3, the layer under requests, whose own work on a request costs as 
 a photo. Proxies and certificates are found as requests finds them.
 """
 
+import base64
 import http.client
 import io
 import os
@@ -13,7 +14,7 @@ import time
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 import requests.utils
 import urllib3
@@ -28,6 +29,11 @@ SILENCE_SECONDS = 10
 MAX_CONNECTIONS = 64
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")  # the sandbox, which no proxy could reach
+_PROXY_NAMES = [
+    name
+    for kind in ("http", "https", "all", "no")
+    for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+]
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
@@ -36,23 +42,32 @@ def get(url: Url, deadline: float) -> urllib3.BaseHTTPResponse:
     _deadline.set(deadline)
     headers = {"User-Agent": USER_AGENT}
     if url.auth:
-        headers |= urllib3.make_headers(basic_auth=unquote(url.auth))
-    address = url._replace(auth=None, fragment=None).url
-    proxy = None
-    if url.host not in _LOOPBACK:
-        proxy = requests.utils.select_proxy(address, requests.utils.get_environ_proxies(address))
+        headers["Authorization"] = _credentials(url.auth)
+    proxy = _proxy_for(f"{url.scheme}://{url.netloc}", tuple(map(os.environ.get, _PROXY_NAMES)))
     authorities = None
     if url.scheme == "https":
         authorities = os.environ.get("REQUESTS_CA_BUNDLE") or requests.utils.DEFAULT_CA_BUNDLE_PATH
     return _pools(proxy, authorities, os.getpid()).urlopen(
         "GET",
-        address,
+        url._replace(auth=None, fragment=None).url,
         headers=headers,
         timeout=_time_to_wait(),
         retries=False,
         redirect=False,
         preload_content=False,
     )
+
+
+@lru_cache(maxsize=1024)
+def _proxy_for(origin: str, settings: tuple[str | None, ...]) -> str | None:
+    """The look-up reads the whole environment, so it is repeated only when the settings change."""
+    if parse_url(origin).host in _LOOPBACK:
+        return None
+    return requests.utils.select_proxy(origin, requests.utils.get_environ_proxies(origin))
+
+
+def _credentials(user_and_password: str) -> str:
+    return f"Basic {base64.b64encode(unquote_to_bytes(user_and_password)).decode()}"
 
 
 @lru_cache(maxsize=8)
@@ -69,7 +84,7 @@ def _pools(proxy: str | None, authorities: str | None, process: int) -> urllib3.
 def _through(proxy: str, options: dict[str, Any]) -> urllib3.ProxyManager:
     try:
         url = parse_url(proxy if "://" in proxy else f"http://{proxy}")
-        headers = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
+        headers = {"Proxy-Authorization": _credentials(url.auth)} if url.auth else {}
         return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=headers, **options)
     except LocationValueError:
         # urllib3's own message would quote the proxy's password.

@@ -1,10 +1,11 @@
 """One try at one URL, and what the reply means."""
 
 import re
+import string
 import time
 from contextlib import suppress
 from http import HTTPStatus
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 from urllib3 import BaseHTTPResponse, Retry, exceptions
 from urllib3.util import Url, parse_url
@@ -18,6 +19,7 @@ DEADLINE_SECONDS = 30
 MAX_REDIRECTS = 5
 
 _CHUNK = 1 << 18
+_BROKE_OFF = "the reply broke off"
 _PLACEHOLDER = re.compile(r"/photo_unavailable\w*\.\w+$")
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|\{\s*\")")
 _IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II\*\0|MM\0\*")
@@ -25,24 +27,32 @@ _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 
 def download(url: str) -> bytes | Problem | Failure:
-    """The bytes at a URL. This neither retries nor keeps to a rate limit: fetch_all does both."""
+    """The bytes at a URL. It neither waits to retry nor keeps to a rate limit: fetch_all does."""
     deadline = time.monotonic() + DEADLINE_SECONDS
     target = _web_address(url)
     if target is None:
         return Problem.GONE
     host = target.netloc or ""
+    earlier = None
     for _ in range(MAX_REDIRECTS + 1):
         try:
             reply = get(target, deadline)
             try:
                 location = reply.get_redirect_location()
                 if not location:
-                    return _interpret(reply, host)
+                    result = _interpret(reply, host)
+                    if result == earlier or not _may_be_cut(reply, result):
+                        return result
+                    if earlier is not None:
+                        return Failure(host, _BROKE_OFF)
+                    earlier = result
+                    continue
             finally:
                 _release(reply)
         except (exceptions.HTTPError, OSError) as error:
             return Failure(host, _explain(error))
-        target = _web_address(location, target.url)
+        # Headers are read as Latin-1, whatever the server meant.
+        target = _web_address(quote(location, string.punctuation, "latin-1"), target.url)
         if target is None or _PLACEHOLDER.search(target.path or ""):
             return Problem.GONE
     return Failure(host, "too many redirects")
@@ -66,13 +76,15 @@ def _interpret(reply: BaseHTTPResponse, host: str) -> bytes | Problem | Failure:
     if reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         return Problem.GONE
     if reply.status not in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
-        return Failure(host, f"HTTP {reply.status}", _pause_asked(reply))
+        pause = _pause_asked(reply)
+        advice = f", asking for a wait of {pause:,.0f} s" if pause else ""
+        return Failure(host, f"HTTP {reply.status}{advice}", pause)
     if any(map(_opts_out, reply.headers.getlist("X-Robots-Tag"))):
         return Problem.OPTED_OUT
     if (reply.length_remaining or 0) > MAX_BYTES:
         return Problem.OVERSIZED
     chunks, size = [], 0
-    for chunk in reply.stream(_CHUNK):
+    while chunk := reply.read(_CHUNK):
         if (size := size + len(chunk)) > MAX_BYTES:
             return Problem.OVERSIZED
         chunks.append(chunk)
@@ -82,6 +94,13 @@ def _interpret(reply: BaseHTTPResponse, host: str) -> bytes | Problem | Failure:
     if _is_page(data, reply.headers.get("Content-Type", "").lower()):
         return Failure(host, "a web page in place of the image")
     return data
+
+
+def _may_be_cut(reply: BaseHTTPResponse, result: bytes | Problem | Failure) -> bool:
+    """With no stated length, a broken connection looks like the end. Only asking again tells."""
+    if reply.length_remaining is not None or reply.chunked or not isinstance(result, bytes):
+        return False
+    return not result.endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))  # how JPEGs and PNGs end
 
 
 def _release(reply: BaseHTTPResponse) -> None:
@@ -132,5 +151,5 @@ def _explain(error: Exception) -> str:
         case exceptions.TimeoutError() | TimeoutError():
             return "timed out"
         case exceptions.ProtocolError():
-            return "the reply broke off"
+            return _BROKE_OFF
     return str(error)

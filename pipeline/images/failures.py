@@ -8,6 +8,13 @@ from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
 
+SKIP_SETTING = "ASPECTS_DB_SKIP_UNREACHABLE"
+ADVICE = (
+    "Everything else is kept. Run the command again: it fetches only these.\n"
+    "If they will never come back, import those ids again with a working url or file, "
+    f"or go on without them by running it with {SKIP_SETTING}=1."
+)
+
 _PLACES_SHOWN = 5
 _IDS_SHOWN = 5
 
@@ -42,16 +49,11 @@ def describe_failures(failures: Mapping[int, Failure], photos: Mapping[int, Phot
     for place in places[:_PLACES_SHOWN]:
         rows = by_place[place]
         [(reason, _)] = Counter(failures[row].reason for row in rows).most_common(1)
-        ids = [photos[row].photo_id for row in rows[:_IDS_SHOWN]] + ["..."] * (
-            len(rows) > _IDS_SHOWN
-        )
-        lines.append(f"  {place}: {reason}, for {_count(len(rows), 'photo')} ({', '.join(ids)})")
+        ids = ", ".join(photos[row].photo_id for row in rows[:_IDS_SHOWN])
+        more = ", ..." if len(rows) > _IDS_SHOWN else ""
+        lines.append(f"  {place}: {reason}, for {_count(len(rows), 'photo')} ({ids}{more})")
     if len(places) > _PLACES_SHOWN:
         lines.append(f"  and {_count(len(places) - _PLACES_SHOWN, 'other place')}")
-    lines += [
-        "Everything else is kept. Run the command again: it fetches only these.",
-        "If they never come back, import those ids again with a working url or file.",
-    ]
     return "\n".join(lines)
 
 

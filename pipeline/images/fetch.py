@@ -1,5 +1,6 @@
 """Bringing the images of some photos into a workspace."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -7,12 +8,20 @@ from pathlib import Path
 
 from aspects_db.db.downloads import Outcome, Problem, load_outcomes, save_outcomes
 from aspects_db.db.photos import Photo, photos_by_row
-from aspects_db.pipeline.images.failures import Failure, Unreachable, describe_failures
+from aspects_db.pipeline.images.failures import (
+    ADVICE,
+    SKIP_SETTING,
+    Failure,
+    Unreachable,
+    describe_failures,
+)
 from aspects_db.pipeline.images.pace import Pace
 from aspects_db.pipeline.images.prepare import prepare_image
 from aspects_db.pipeline.images.schedule import fetch_all
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import ImageStore, Workspace
+
+logger = logging.getLogger(__name__)
 
 _LABEL = "Fetching images"
 
@@ -50,7 +59,11 @@ def fetch_images(
                     outcomes |= settled
                 progress(_LABEL, len(outcomes) - held + len(failures), len(missing))
     if failures:
-        raise Unreachable(describe_failures(failures, photos), outcomes, failures)
+        report = describe_failures(failures, photos)
+        if workspace.setting(SKIP_SETTING) != "1":
+            raise Unreachable(f"{report}\n{ADVICE}", outcomes, failures)
+        logger.warning("%s\nGoing on without them, as %s is set.", report, SKIP_SETTING)
+        outcomes |= dict.fromkeys(failures, Problem.GONE)  # unsaved, so a later run tries again
     return {row: outcomes[row] for row in rows}
 
 

@@ -23,6 +23,7 @@ MAX_TRIES = 7
 FIRST_RETRY_SECONDS = 0.1
 TRYING_SECONDS = 45  # no further try for a photo whose tries have taken this long
 FIRST_PAUSE_SECONDS = 1.0
+_NOTICEABLE_SECONDS = 3
 
 # After this many failures in a row, a host is only probed.
 _DOUBTFUL = 8
@@ -155,7 +156,7 @@ class HostLane:
         self._next_turn = now + wait
         # Turns left unused lapse, or they would add up to a burst.
         self._expiry = self._next_turn + BOOKING_SECONDS
-        if wait > 2 and not self._paused_for and wait > 2 * self._interval:
+        if not self._paused_for and wait > max(_NOTICEABLE_SECONDS, 2 * self._interval):
             logger.info("%s asked for a pause. Going on in %.0f s.", self._host, wait)
         return now
 
@@ -168,7 +169,7 @@ class HostLane:
         else:
             seconds = max(asked, self._paused_for + FIRST_PAUSE_SECONDS)
             total = self._paused_for + seconds
-            if seconds > 2 and total <= MAX_PAUSE_SECONDS:
+            if seconds > _NOTICEABLE_SECONDS and total <= MAX_PAUSE_SECONDS:
                 logger.warning("%s: %s. Pausing for %.0f s.", self._host, failure.reason, seconds)
         if total > MAX_PAUSE_SECONDS:
             return self._abandon()

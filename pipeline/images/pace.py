@@ -16,6 +16,7 @@ BOOKING_SECONDS = 0.2  # a run books this much at a time, so writes do not grow 
 _HORIZON_SECONDS = 0.5  # and no further ahead than this, so a killed run holds nobody up
 _DOUBLING_SECONDS = 5  # how fast a slowed rate recovers
 _SLOWEST_RATE = 0.5
+_LEAST_TELLING_RATE = 32  # a lower count may only mean that the run has just begun or resumed
 
 
 class Booking(NamedTuple):
@@ -64,7 +65,9 @@ class Pace:
             limit, now = entry.limit, entry.now
             slowdown = limit.slowdown
             if now >= limit.paused_until:  # or else another run has just slowed it
-                rate = min(self._rate / self._slowdown(limit, now), recent_rate)
+                # Halving a limit far above the rate really reached would slow nothing.
+                reached = max(recent_rate, _LEAST_TELLING_RATE)
+                rate = min(self._rate / self._slowdown(limit, now), reached)
                 slowdown = max(1, self._rate / max(rate / 2, _SLOWEST_RATE))
             entry.limit = HostLimit(limit.next_at, max(limit.paused_until, now + seconds), slowdown)
 
