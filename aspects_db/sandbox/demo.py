@@ -15,10 +15,10 @@ Sides = dict[tuple[str, str, int], list[Pair]]
 # `recommended` spec and three of its zero-shot cells; another lexicon's own take their places.
 _ASPECTS = ["age", "size", "happiness", "evaluation"]
 _PLAN = {
-    "dog": {"age": 170, "happiness": 220, "size": 160},
+    "dog": {"age": 150, "happiness": 220, "size": 160},
     "cat": {"happiness": 130, "evaluation": 210},
     "man": {"happiness": 180, "evaluation": 190},
-    "building": {"size": 130, "age": 190},
+    "building": {"size": 130, "age": 170},
     "tree": {"size": 240, "age": 130},
     "hotel": {"evaluation": 130, "age": 140},
 }
@@ -47,7 +47,8 @@ def demo_population(lexicon: Lexicon) -> Population:
         for polarity in (LEFT, RIGHT):
             pairs = spare[*cell, polarity]
             pairs.sort(key=lambda pair: pair[:2] in warned)
-            if taken := _take(pairs, min(count // _PHOTOS_PER_PAIR, 3)):
+            to_use = min(count // _PHOTOS_PER_PAIR, 3, max(len(pairs) - 1, 1))  # leave one spare
+            if taken := _take(pairs, to_use):
                 used[*cell, polarity] = taken
                 uploader.add_many(taken, count * 5 // 4 if polarity == larger else count)
         # A pair that WordNet knows in another meaning ("new man") makes the best misleading one.
@@ -99,7 +100,7 @@ def _add_hard_cases(uploader: Uploader, used: Sides) -> None:
             uploader.add(first, second)
         for opposite in used.get((noun, aspect, -polarity), []):
             uploader.add(choose(pairs), opposite, shown=False)
-        if number % 5 == 1:
+        if number % 4 == 1:
             uploader.add_many(pairs[:1], 110, owner=uploader.owners[number % 3])
         uploader.add_many(pairs, 10, license=ALL_RIGHTS_RESERVED)
         uploader.add(pairs[0], media="video")

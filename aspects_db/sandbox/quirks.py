@@ -35,7 +35,7 @@ class Quirks:
     """A date sort places each photo as if uploaded up to this many seconds earlier or later."""
 
     unstable_ranking: float = 0
-    """Under the interestingness and relevance sorts, this share of places changes on each call."""
+    """Under the interestingness and relevance sorts, this share of photos moves on each call."""
 
     window_leak: int = 0
     """An upload window also gives photos up to this many seconds outside it."""
@@ -67,7 +67,7 @@ ALL_QUIRKS = Quirks(
     page_overlap=0.03,
     short_pages=0.25,
     date_disorder=300,
-    unstable_ranking=0.14,
+    unstable_ranking=0.07,
     window_leak=300,
     numbers_as_strings=True,
     missing_extras=0.07,

@@ -120,6 +120,8 @@ def _search_record(
         record.update(datetaken=_taken(photo), datetakengranularity=0, datetakenunknown="1")
     if "media" in extras:
         record.update(media=photo.media, media_status="ready")
+    if "views" in extras:
+        record["views"] = "0"
     if "description" in extras:
         record["description"] = {"_content": ""}
     if photo.owner is None:

@@ -114,6 +114,10 @@ class Sandbox:
             "FLICKR_API_SECRET": "sandbox-secret",
         }
 
+    @property
+    def open_connections(self) -> int:
+        return len(self._server.connections)
+
     def image_url(self, photo: SandboxPhoto | str, size: str = "m") -> str:
         """What search gives as `url_m`, or another size, for a photo or its id."""
         return self.url + records.image_path(photo if isinstance(photo, str) else photo.id, size)

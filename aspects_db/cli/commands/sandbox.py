@@ -35,7 +35,8 @@ def sandbox(corpus: Path | None, port: int) -> None:
 
     It prints the settings that point a crawl at it, and serves until stopped.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
     with contextlib.suppress(KeyboardInterrupt):
         from aspects_db.sandbox import Sandbox, demo_population
         from aspects_db.sandbox.corpus import corpus_photos
