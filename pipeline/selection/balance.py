@@ -37,7 +37,7 @@ def balance(options: pd.DataFrame, cells: Sequence[Cell], filters: Filters) -> p
             side_of[list(itertools.islice(members, count))] = chosen
 
     _take_best_ranked(options, side_of)
-    return options[side_of[photo] == side]
+    return options.iloc[np.flatnonzero(side_of[photo] == side)]
 
 
 def _needed(photo: Integers, side: Integers, sides: int) -> Mask:
@@ -73,8 +73,8 @@ def _sizes(groups: dict[Options, list[int]]) -> dict[Options, int]:
 def _take_best_ranked(options: pd.DataFrame, side_of: Integers) -> None:
     """The program knows no ranks, so let each side trade its photos for better unused ones."""
     ordered = options.sort_values(["preference", "photo"], ascending=[False, True])
-    for side, candidates in ordered.groupby("side")["photo"]:
-        photos = candidates.to_numpy()
+    for _, candidates in ordered.groupby("side"):
+        photos, side = candidates["photo"].to_numpy(), candidates["side"].iloc[0]
         held = side_of[photos] == side
         best = photos[held | (side_of[photos] == _FREE)][: held.sum()]
         side_of[photos[held]] = _FREE

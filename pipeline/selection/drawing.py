@@ -95,7 +95,9 @@ def _keeps_splits(links: pd.DataFrame, earlier: Earlier, withheld: Mask) -> Mask
     return np.asarray(fits & (zero_shot != TORN) & (earlier.split[photo] != TORN))
 
 
-def _with_splits(chosen: pd.DataFrame, earlier: Earlier, withheld: Mask, spec: Spec) -> pd.DataFrame:
+def _with_splits(
+    chosen: pd.DataFrame, earlier: Earlier, withheld: Mask, spec: Spec
+) -> pd.DataFrame:
     photo, side = chosen["photo"].to_numpy(), chosen["side"].to_numpy()
     return chosen[["photo", "pair", "side"]].assign(
         split=split_sides(side, earlier.split[photo], spec.release.splits),

@@ -46,8 +46,8 @@ class ReleaseProgram:
             sides = into[2 * cell], into[2 * cell + 1]
             limit = min(sum(self._upper[flow] for flow in side) for side in sides)
             kept, size = self._variable(1), self._variable(limit)
-            for side in sides:
-                self._require(dict.fromkeys(side, 1) | {size: -1}, least=0, most=0)
+            for flows in sides:
+                self._require(dict.fromkeys(flows, 1) | {size: -1}, least=0, most=0)
             self._require({size: 1, kept: -max(filters.polarity_min, 1)}, least=0)
             self._require({size: 1, kept: -limit}, most=0)
             self._kept.append(kept)
