@@ -1,0 +1,56 @@
+"""`status`."""
+
+from dataclasses import asdict
+
+import click
+
+from aspects_db.cli.context import open_workspace
+from aspects_db.cli.reports import print_funnel
+from aspects_db.cli.terminal import print_json, print_table
+
+_PAIRS_SHOWN = 40
+
+
+@click.command()
+@click.option("--pairs", "all_pairs", is_flag=True, help="List every pair, dropped ones too.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+def status(all_pairs: bool, as_json: bool) -> None:
+    """Show the funnel: what survives the filters, and why the rest does not."""
+    from aspects_db.pipeline.funnel import trace_funnel
+    from aspects_db.pipeline.snapshot import take_snapshot
+
+    snapshot = take_snapshot(open_workspace())
+    funnel, unapproved = trace_funnel(snapshot), snapshot.why_unapproved
+    if as_json:
+        print_json({"approved": not unapproved, **asdict(funnel)})
+        return
+    print_funnel(funnel)
+    pairs = [p for p in funnel.pairs if all_pairs or p.state in ("accepted", "pending")]
+    pairs.sort(key=lambda pair: -pair.photos)
+    if shown := pairs if all_pairs else pairs[:_PAIRS_SHOWN]:
+        click.echo()
+        print_table(
+            ["pair", "state", "photos", "top owner"],
+            [
+                [
+                    f"{pair.adjective} {pair.noun}",
+                    f"{pair.state}: {pair.reason}" if pair.state == "dropped" else pair.state,
+                    pair.photos,
+                    pair.top_owner_share and f"{pair.top_owner_share:.0%}",
+                ]
+                for pair in shown
+            ],
+            text=2,
+        )
+    if hidden := len(funnel.pairs) - len(shown):
+        click.echo(f"`aspects-db status --pairs` lists {hidden:,} more pairs, with reasons.")
+    if funnel.steps[-1].photos:
+        step = "review" if funnel.pending else "approve"
+        click.echo(
+            f"\nNot approved: {unapproved}. Next: `aspects-db {step}`."
+            if unapproved
+            else "\nApproved. Next: `aspects-db build`."
+        )
+
+
+COMMANDS = [status]

@@ -1,0 +1,63 @@
+"""The tables that several commands print."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.terminal import print_table
+
+if TYPE_CHECKING:
+    from aspects_db.pipeline.baselines.running import Results
+    from aspects_db.pipeline.funnel import Funnel, Step
+    from aspects_db.pipeline.release.building import Built
+    from aspects_db.pipeline.release.format import StepCount
+
+_FEW_CELLS = 10
+
+
+def print_steps(steps: "Sequence[Step | StepCount]") -> None:
+    click.secho(f"{'Funnel':<20}{'photos':>11}", bold=True)
+    for step in steps:
+        lost = ", ".join(f"{count:,} {why}" for why, count in step.lost.items())
+        click.echo(f"  {step.name:<18}{step.photos:>11,}" + (f"   lost: {lost}" if lost else ""))
+
+
+def print_funnel(funnel: "Funnel") -> None:
+    from aspects_db.pipeline.advice import near_misses
+
+    print_steps(funnel.steps)
+    if states := Counter(pair.state for pair in funnel.pairs):
+        click.echo(f"\nPairs: {', '.join(f'{n:,} {state}' for state, n in sorted(states.items()))}")
+    kept = {(c.noun, c.aspect): f"{c.left:,} | {c.right:,}" for c in funnel.cells if not c.rule}
+    if kept:
+        nouns, aspects = (sorted(set(names)) for names in zip(*kept, strict=True))
+        click.echo("\nPhotos in each cell, left | right")
+        print_table(["noun", *aspects], [[n, *(kept.get((n, a)) for a in aspects)] for n in nouns])
+    if len(kept) < _FEW_CELLS and (advice := near_misses(funnel)):
+        click.echo("\nClosest to surviving" if funnel.cells else "")
+        click.echo("\n".join(f"  {line}" for line in advice))
+
+
+def print_release(built: "Built") -> None:
+    from aspects_db.pipeline.release.card import noun_by_aspect
+    from aspects_db.pipeline.release.format import read_record
+
+    counts = read_record(built.path).counts
+    print_steps(counts.funnel)
+    click.echo(f"  {'released':<18}{counts.images:>11,}   in {len(counts.cells)} balanced cells\n")
+    print_table(*noun_by_aspect(counts.cells))
+
+
+def print_whereabouts(built: "Built") -> None:
+    lead = "The release is in" if built.new else "Nothing has changed. The release is still"
+    click.echo(f"{lead} {built.path}")
+
+
+def print_scores(results: "Results") -> None:
+    columns = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
+    print_table(
+        [f"Baselines on {results['features']} features", "aspect F1", "polarity", "zero-shot"],
+        [[name, *(scores[c] for c in columns)] for name, scores in results["models"].items()],
+    )

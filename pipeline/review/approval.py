@@ -1,0 +1,83 @@
+"""Rule 6: the go-ahead for releases."""
+
+from typing import Literal
+
+from aspects_db.db.review import (
+    Approval,
+    Event,
+    Kind,
+    add_approval,
+    append_events,
+    last_approval,
+    load_events,
+)
+from aspects_db.errors import AspectsDbError, ReviewNeeded
+from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.funnel import Funnel, trace_funnel
+from aspects_db.pipeline.review.log import replay, reviewer_name
+from aspects_db.pipeline.snapshot import Snapshot, approval_digest, take_snapshot, why_unapproved
+from aspects_db.workspace import Workspace
+
+Pending = Literal["accept", "skip"]
+
+_HOW_TO_REVIEW = (
+    "Review them with `aspects-db review export FILE` and "
+    "`aspects-db review import FILE --reviewer NAME`"
+)
+
+
+def approve(workspace: Workspace, reviewer: str, pending: Pending | None = None) -> Funnel:
+    """Approve the verdicts as they stand, and return the funnel that was approved."""
+    return approve_snapshot(workspace, take_snapshot(workspace), reviewer, pending)
+
+
+def approve_snapshot(
+    workspace: Workspace, snapshot: Snapshot, reviewer: str, pending: Pending | None
+) -> Funnel:
+    reviewer = reviewer_name(reviewer)
+    funnel = trace_funnel(snapshot)
+    if funnel.pending and not pending:
+        raise ReviewNeeded(
+            f"{len(funnel.pending):,} pairs have no verdict. {_HOW_TO_REVIEW}, or approve with "
+            "--accept-pending to take them unseen or --skip-pending to leave them out."
+        )
+    unseen = []
+    if pending == "accept":
+        # Judged without pixels, so that the release does not depend on what has been downloaded.
+        unseen = [
+            Event(kind=Kind.ACCEPT_UNSEEN, adjective=p.adjective, noun=p.noun, reviewer=reviewer)
+            for p in trace_funnel(snapshot, snapshot.ruled_out).pending
+        ]
+    with workspace.database.write() as connection:
+        if max(load_events(connection), default=0) != snapshot.review.last_event:
+            raise AspectsDbError("A verdict came in meanwhile. Look again, then approve.")
+        approval = Approval(
+            last_event=max(append_events(connection, unseen), default=snapshot.review.last_event),
+            digest=approval_digest(snapshot.lexicon, snapshot.spec.filters),
+            pending=pending if funnel.pending else None,
+            reviewer=reviewer,
+        )
+        add_approval(connection, approval)
+    return funnel
+
+
+def is_approved(workspace: Workspace) -> bool:
+    """Whether a build may go ahead. It reads no photos, so it is quick at any size."""
+    lexicon = current_lexicon(workspace)
+    with workspace.database.read() as connection:
+        approval, review = last_approval(connection), replay(load_events(connection))
+    return why_unapproved(approval, review, lexicon, workspace.spec.filters) is None
+
+
+def require_approval(snapshot: Snapshot) -> Approval:
+    if snapshot.approval and not snapshot.why_unapproved:
+        return snapshot.approval
+    step = next_step(trace_funnel(snapshot))
+    raise ReviewNeeded(f"Waiting for review: {snapshot.why_unapproved}. {step}")
+
+
+def next_step(funnel: Funnel) -> str:
+    """What to do about a missing approval."""
+    queue = len(funnel.pending)
+    first = f"{queue:,} pairs have no verdict. {_HOW_TO_REVIEW}. Then run" if queue else "Run"
+    return f"{first} `aspects-db approve --reviewer NAME`."

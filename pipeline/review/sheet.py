@@ -1,0 +1,136 @@
+"""Review through a CSV file: the queue goes out, and verdicts come back."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from aspects_db.db.photos import photos_by_row
+from aspects_db.db.review import Event, Kind, append_events, load_events
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.funnel import counted_links, trace_funnel, unusable_photos
+from aspects_db.pipeline.review.log import Review, Words, replay, reviewer_name
+from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.pipeline.tabular import BadRow, read_rows
+from aspects_db.spec import clean_tag
+from aspects_db.spec.model import did_you_mean
+from aspects_db.thesaurus.lexicon import LEFT, Lexicon
+from aspects_db.workspace import Workspace, write_atomically
+
+_EXAMPLES = 3
+_PROBLEMS_SHOWN = 10
+_HEADER = ["adjective", "noun", "verdict", "note", "aspect", "side", "photos", "warning"]
+_VERDICTS = {
+    **dict.fromkeys(["accept", "accepted", "yes", "y"], Kind.ACCEPT),
+    **dict.fromkeys(["reject", "rejected", "no", "n"], Kind.REJECT),
+}
+
+
+def export_queue(workspace: Workspace, path: Path) -> int:
+    """Write the pending pairs, and return how many there are."""
+    snapshot = take_snapshot(workspace)
+    _refuse_to_lose_work(path, snapshot.lexicon, snapshot.review)
+    unusable = unusable_photos(snapshot)
+    pending = trace_funnel(snapshot, unusable).pending
+    warnings = {(one.adjective, one.noun): one.meaning for one in snapshot.lexicon.warnings}
+
+    examples: dict[Words, list[str]] = {}
+    best = counted_links(snapshot, unusable).groupby("pair").head(_EXAMPLES)
+    rows = snapshot.pool.photos["row"].to_numpy()[best["photo"]].tolist()
+    with workspace.database.read() as connection:
+        photos = photos_by_row(connection, rows)
+    for pair, photo in zip(best["pair"], map(photos.__getitem__, rows), strict=True):
+        place = photo.page_url or photo.image_url or photo.file or ""
+        examples.setdefault(snapshot.pool.pairs[pair][:2], []).append(place)
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*_HEADER, *(f"example_{n + 1}" for n in range(_EXAMPLES))])
+    for one in sorted(pending, key=lambda p: (p.noun, p.aspect, p.polarity, -p.photos)):
+        words, side = (one.adjective, one.noun), "left" if one.polarity == LEFT else "right"
+        cells = [*words, "", "", one.aspect, side, str(one.photos), warnings.get(words, "")]
+        writer.writerow(map(as_text, cells + (examples[words] + [""] * _EXAMPLES)[:_EXAMPLES]))
+    write_atomically(path, text.getvalue().encode())
+    return len(pending)
+
+
+def import_verdicts(workspace: Workspace, path: Path, reviewer: str) -> list[Event]:
+    """Log a file's verdicts, all or none. Return those that were not already this reviewer's."""
+    reviewer = reviewer_name(reviewer)
+    events = _read_verdicts(path, current_lexicon(workspace), reviewer)
+    with workspace.database.write() as connection:
+        review = replay(load_events(connection))
+        news = [event for event in events if not _already_said(event, review)]
+        append_events(connection, news)
+    return news
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _already_said(event: Event, review: Review) -> bool:
+    words = event.adjective, event.noun
+    said = review.votes.get(words, {}).get(event.reviewer)
+    if not said or event.note not in (None, said.note):
+        return False
+    return said.kind == event.kind == review.verdicts.get(words)
+
+
+def _read_verdicts(path: Path, lexicon: Lexicon, reviewer: str) -> list[Event]:
+    events: dict[Words, Event] = {}
+    problems = []
+    for line, found in _parse_rows(path, lexicon, reviewer):
+        if isinstance(found, Event):
+            if events.setdefault((found.adjective, found.noun), found).kind == found.kind:
+                continue
+            found = f'"{found.adjective} {found.noun}" has the opposite verdict on an earlier line.'
+        problems.append(f"{path}, line {line}: {found}")
+        if len(problems) == _PROBLEMS_SHOWN:
+            break
+    if problems:
+        raise BadInput("\n".join([*problems, "No verdict was saved. Mend the file and rerun."]))
+    return list(events.values())
+
+
+def _parse_rows(path: Path, lexicon: Lexicon, reviewer: str) -> Iterator[tuple[int, Event | str]]:
+    """Each line that is not blank, with its verdict or with what is wrong."""
+    known = {(clean_tag(p.adjective), clean_tag(p.noun)): p[:2] for p in lexicon.pairs()}
+    for row in read_rows(path, ["adjective", "noun", "verdict"], ["note"]):
+        if isinstance(row, BadRow):
+            yield row.line, row.reason
+            continue
+        adjective, noun, verdict = (row.values[name] for name in ("adjective", "noun", "verdict"))
+        if not verdict:
+            continue
+        if not (words := known.get((clean_tag(adjective), clean_tag(noun)))):
+            hint = did_you_mean(f"{adjective} {noun}", [" ".join(w) for w in known.values()])
+            yield row.line, f'"{adjective} {noun}" is not a pair of the lexicon.{hint}'
+        elif not (kind := _VERDICTS.get(clean_tag(verdict))):
+            yield (
+                row.line,
+                f'the verdict is "{verdict}". Write accept or reject, or leave it blank.',
+            )
+        else:
+            note = row.values["note"] or None
+            event = Event(
+                kind=kind, adjective=words[0], noun=words[1], reviewer=reviewer, note=note
+            )
+            yield row.line, event
+
+
+def _refuse_to_lose_work(path: Path, lexicon: Lexicon, review: Review) -> None:
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        events = _read_verdicts(path, lexicon, "")
+    except BadInput:
+        raise BadInput(f"{path} exists, and is not a valid review file. Name another.") from None
+    for event in events:
+        said = review.votes.get((event.adjective, event.noun), {}).values()
+        if all(vote.kind != event.kind for vote in said):
+            raise BadInput(
+                f"{path} holds verdicts that are not imported. Import it, or name another."
+            )

@@ -1,0 +1,93 @@
+"""Everything that the rules read, taken from the database at one moment."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from aspects_db.db.downloads import Outcome, load_outcomes
+from aspects_db.db.photos import count_photos, scan_photos
+from aspects_db.db.review import Approval, Kind, last_approval, load_events
+from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.review.log import Review, replay
+from aspects_db.pipeline.selection.pool import Pool, gather_pool
+from aspects_db.pipeline.selection.usable import (
+    on_both_sides,
+    struck_out,
+    unusable_records,
+    without_photos,
+)
+from aspects_db.spec import Filters, Spec
+from aspects_db.thesaurus.lexicon import Lexicon
+from aspects_db.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    spec: Spec
+    lexicon: Lexicon
+    stored: int  # photos, with a pair or without
+    pool: Pool
+    outcomes: dict[int, Outcome]  # of the pool's photos that have been fetched
+    review: Review
+    approval: Approval | None
+
+    @cached_property
+    def ruled_out(self) -> dict[int, str]:
+        """The photos that are unusable whatever their pixels, and why."""
+        return unusable_records(self.pool, self.spec.crawl.licenses)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """The links that count, for all that can be told without pixels."""
+        lost = on_both_sides(self.pool.links) | struck_out(self.pool, self.review.strikes)
+        return without_photos(self.pool.links[~lost], self.ruled_out)
+
+    def pairs_with(self, *verdicts: Kind) -> list[int]:
+        return [
+            number
+            for number, pair in enumerate(self.pool.pairs)
+            if self.review.verdicts.get((pair.adjective, pair.noun)) in verdicts
+        ]
+
+    @property
+    def why_unapproved(self) -> str | None:
+        return why_unapproved(self.approval, self.review, self.lexicon, self.spec.filters)
+
+
+def take_snapshot(workspace: Workspace) -> Snapshot:
+    lexicon = current_lexicon(workspace)
+    with workspace.database.read() as connection:
+        pool = gather_pool(scan_photos(connection), lexicon.pairs(), workspace.spec.release.seed)
+        by_row = load_outcomes(connection)
+        rows = enumerate(pool.photos["row"].tolist())
+        return Snapshot(
+            spec=workspace.spec,
+            lexicon=lexicon,
+            stored=count_photos(connection),
+            pool=pool,
+            outcomes={photo: by_row[row] for photo, row in rows if row in by_row},
+            review=replay(load_events(connection)),
+            approval=last_approval(connection),
+        )
+
+
+def approval_digest(lexicon: Lexicon, filters: Filters) -> str:
+    # Defaults are left out so that a later version's new filter does not void stored approvals.
+    content = [lexicon.pairs(), filters.model_dump(exclude_defaults=True)]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def why_unapproved(
+    approval: Approval | None, review: Review, lexicon: Lexicon, filters: Filters
+) -> str | None:
+    """Rule 6. None where the last approval still holds."""
+    if approval is None:
+        return "nobody has approved the review"
+    if approval.last_event != review.last_event:
+        return f"the verdicts have changed since {approval.reviewer} approved"
+    if approval.digest != approval_digest(lexicon, filters):
+        return f"the lexicon or the filters have changed since {approval.reviewer} approved"
+    return None
