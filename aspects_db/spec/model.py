@@ -103,6 +103,7 @@ class Release(Table):
     seed: int = 0
     splits: list[Annotated[float, Field(ge=0)]] = [0.5, 0.2, 0.3]
     zero_shot: Texts = []
+    description: str = ""
 
     @field_validator("splits")
     @classmethod

@@ -1,0 +1,42 @@
+"""The record of what has been released."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, insert, select
+
+from aspects_db.db.tables import ledger, releases
+
+LEDGER_COLUMNS = [column.name for column in ledger.c]
+
+
+class ReleaseRow(NamedTuple):
+    id: int
+    name: str
+    line: str
+    digest: str
+    at: float
+
+    @classmethod
+    def now(cls, number: int, name: str, line: str, digest: str) -> "ReleaseRow":
+        return cls(number, name, line, digest, time.time())
+
+
+def list_releases(connection: Connection) -> list[ReleaseRow]:
+    """Oldest first."""
+    return [ReleaseRow(*row) for row in connection.execute(releases.select().order_by("id"))]
+
+
+def load_ledger(connection: Connection, line: str) -> list[tuple[Any, ...]]:
+    """LEDGER_COLUMNS for each image of each release in a line."""
+    rows = connection.execute(select(ledger).join(releases).where(releases.c.line == line))
+    return [tuple(row) for row in rows]
+
+
+def record_release(
+    connection: Connection, release: ReleaseRow, images: Sequence[Mapping[Any, Any]]
+) -> None:
+    connection.execute(insert(releases), release._asdict())
+    if images:
+        connection.execute(insert(ledger).values(release=release.id), list(images))

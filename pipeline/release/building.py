@@ -1,0 +1,96 @@
+"""The build stage: from an approved workspace to a release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from aspects_db.db.downloads import Outcome
+from aspects_db.db.photos import photos_by_row
+from aspects_db.db.releases import LEDGER_COLUMNS, load_ledger
+from aspects_db.db.review import Kind
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.pipeline.advice import near_misses
+from aspects_db.pipeline.funnel import trace_funnel
+from aspects_db.pipeline.images import fetch_images
+from aspects_db.pipeline.release import shelf
+from aspects_db.pipeline.release.contents import make_manifest, make_record
+from aspects_db.pipeline.review.approval import require_approval
+from aspects_db.pipeline.selection.drawing import Draw, draw
+from aspects_db.pipeline.selection.history import History
+from aspects_db.pipeline.snapshot import Snapshot, take_snapshot
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Built:
+    path: Path
+    new: bool  # False where nothing had changed, and `path` is the last release
+    photos_reached: int
+    solving_seconds: float
+
+
+def build(workspace: Workspace, name: str | None = None, progress: Progress = silent) -> Built:
+    if name is not None:
+        shelf.check_name(name)
+    with shelf.locked_shelf(workspace) as releases:
+        snapshot = take_snapshot(workspace)
+        approval = require_approval(snapshot)
+        line = shelf.line_of(workspace.spec)
+        parent = next((release for release in reversed(releases) if release.line == line), None)
+        if not (parent and name == parent.name):  # repeating the last build is no mistake
+            _refuse_taken(workspace, name)
+
+        drawn = _draw(workspace, snapshot, line, progress)
+        rows = snapshot.pool.photos["row"].to_numpy()[drawn.chosen["photo"]].tolist()
+        with workspace.database.read() as connection:
+            photos = photos_by_row(connection, rows)
+        manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in rows])
+
+        effort = len(drawn.reached), drawn.solving_seconds
+        same = parent and parent.digest == shelf.digest_of(manifest)
+        if parent and same and shelf.is_on_shelf(workspace, parent.name):
+            return Built(workspace.releases_path / parent.name, False, *effort)
+        _refuse_taken(workspace, name)
+        name = name or shelf.next_name(workspace, releases)
+        record = make_record(name, parent and parent.name, snapshot, approval, drawn, manifest)
+        return Built(shelf.shelve(workspace, releases, record, manifest, progress), True, *effort)
+
+
+def _refuse_taken(workspace: Workspace, name: str | None) -> None:
+    if name and (path := workspace.releases_path / name).exists():
+        raise BadInput(f"{path} exists, and a release is never overwritten. Choose another name.")
+
+
+def _draw(workspace: Workspace, snapshot: Snapshot, line: str, progress: Progress) -> Draw:
+    rows = snapshot.pool.photos["row"].tolist()
+
+    def fetch(photos: list[int]) -> dict[int, Outcome]:
+        outcomes = fetch_images(workspace, [rows[photo] for photo in photos], progress)
+        return {photo: outcomes[rows[photo]] for photo in photos}
+
+    with workspace.database.read() as connection:
+        ledger = pd.DataFrame(load_ledger(connection, line), columns=LEDGER_COLUMNS)
+    accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
+    history = History(snapshot.pool, ledger)
+    drawn = draw(snapshot.pool, snapshot.links, accepted, snapshot.spec, history, fetch)
+    if drawn.chosen.empty:
+        raise AspectsDbError(_why_empty(snapshot, drawn))
+    return drawn
+
+
+def _why_empty(snapshot: Snapshot, drawn: Draw) -> str:
+    funnel = trace_funnel(snapshot, snapshot.ruled_out | drawn.unusable)
+    lines = ["No release: no cell meets the thresholds."]
+    if funnel.pending:
+        lines.append(f"{len(funnel.pending):,} pairs were left out for want of a verdict.")
+    if len(drawn.candidates):
+        lines.append(
+            "These pass the filters, but not once each cell is cut to its smaller side and no "
+            "image is used twice. Lower filters.noun_min_images, filters.aspect_min or "
+            "filters.polarity_min, or find more photos for the smaller sides:"
+        )
+        kept = [cell for cell in funnel.cells if not cell.rule]
+        lines += [f"{c.noun}/{c.aspect} ({c.left:,} left, {c.right:,} right)" for c in kept[:10]]
+    return "\n".join(lines + near_misses(funnel))

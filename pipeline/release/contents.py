@@ -1,0 +1,122 @@
+"""From a draw to a release's manifest and record."""
+
+from datetime import UTC, datetime
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from aspects_db import __version__
+from aspects_db.db.downloads import StoredImage
+from aspects_db.db.photos import Photo
+from aspects_db.db.review import Approval, Kind
+from aspects_db.pipeline.funnel import trace_funnel
+from aspects_db.pipeline.release import format
+from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
+from aspects_db.pipeline.selection.drawing import Draw
+from aspects_db.pipeline.selection.filters import new_owner
+from aspects_db.pipeline.selection.pool import Pool
+from aspects_db.pipeline.selection.splits import SPLITS
+from aspects_db.pipeline.snapshot import Snapshot
+
+_FROM_PHOTO = (
+    "photo_id",
+    "source",
+    "owner",
+    "license",
+    "uploaded",
+    "title",
+    "page_url",
+    "image_url",
+)
+
+
+def make_manifest(pool: Pool, draw: Draw, photos: list[Photo]) -> pd.DataFrame:
+    """`photos` holds the record of each chosen photo, in their order."""
+    chosen = draw.chosen
+    images = pd.DataFrame([cast(StoredImage, draw.reached[p]) for p in chosen["photo"].tolist()])
+    pairs = pd.DataFrame([pool.pairs[pair] for pair in chosen["pair"].tolist()])
+    manifest = pd.concat([images, pairs], axis="columns").assign(
+        **{name: [getattr(photo, name) for photo in photos] for name in _FROM_PHOTO},
+        tags=[" ".join(sorted(photo.tags)) for photo in photos],
+        file=images["sha256"].map(image_file),
+        split=np.take(SPLITS, chosen["split"]),
+        zero_shot_split=np.take(SPLITS, chosen["zero_shot_split"]),
+    )
+    ordered = manifest.sort_values([*SIDE, "source", "photo_id"], ignore_index=True)
+    return ordered[list(COLUMNS)].astype(COLUMNS)
+
+
+def make_record(
+    name: str,
+    parent: str | None,
+    snapshot: Snapshot,
+    approval: Approval,
+    draw: Draw,
+    manifest: pd.DataFrame,
+) -> Record:
+    review = snapshot.review
+    funnel = trace_funnel(snapshot, snapshot.ruled_out | draw.unusable)
+    offered = new_owner(draw.candidates).groupby(draw.candidates["pair"]).agg(["size", "sum"])
+    return Record(
+        name=name,
+        parent=parent,
+        created=timestamp(),
+        made_by=f"aspects-db {__version__}",
+        counts=format.Counts(
+            images=len(manifest),
+            inherited=_count_inherited(snapshot.pool, draw.chosen),
+            cells=count_cells(manifest),
+            pairs=[
+                format.PairCount(
+                    adjective=snapshot.pool.pairs[pair].adjective,
+                    noun=snapshot.pool.pairs[pair].noun,
+                    photos=photos,
+                    owners=owners,
+                )
+                for pair, photos, owners in offered.itertuples()
+            ],
+            funnel=[format.StepCount(**vars(step)) for step in funnel.steps],
+        ),
+        approval=format.ApprovalRecord(
+            reviewer=approval.reviewer, at=timestamp(approval.at), pending=approval.pending
+        ),
+        verdicts=[
+            format.VerdictRecord(
+                adjective=words[0],
+                noun=words[1],
+                verdict="reject" if verdict == Kind.REJECT else "accept",
+                unseen=verdict == Kind.ACCEPT_UNSEEN,
+                reviewers=sorted(review.votes.get(words, ())),
+            )
+            for words, verdict in sorted(review.verdicts.items())
+        ],
+        strikes=review.strikes,
+        spec=snapshot.spec,
+        lexicon=snapshot.lexicon,
+    )
+
+
+def count_cells(manifest: pd.DataFrame) -> list[format.CellCount]:
+    sizes = manifest.groupby(CELL).size().reset_index()
+    return [
+        format.CellCount(noun=noun, aspect=aspect, images=images)
+        for noun, aspect, images in sizes.itertuples(index=False)
+    ]
+
+
+def _count_inherited(pool: Pool, chosen: pd.DataFrame) -> list[format.InheritedCount]:
+    counts = []
+    for _, images in chosen[chosen["inherited"]].groupby("side"):
+        splits = {
+            column: np.bincount(images[column], minlength=len(SPLITS)).tolist()
+            for column in ("split", "zero_shot_split")
+        }
+        side = pool.pairs[images["pair"].iloc[0]]._asdict()
+        counts.append(format.InheritedCount.model_validate(side | splits))
+    return counts
+
+
+def timestamp(seconds: float | None = None) -> str:
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="seconds")

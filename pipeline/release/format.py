@@ -1,0 +1,181 @@
+"""What a release folder holds, and reading one. docs/releases.md describes the format."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+import pyarrow
+from pydantic import BaseModel, ValidationError
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.selection.usable import Strike
+from aspects_db.spec import Spec
+from aspects_db.thesaurus.lexicon import Lexicon
+
+FORMAT_VERSION = 1
+MANIFEST_FILE, RECORD_FILE, CARD_FILE = "manifest.parquet", "release.json", "README.md"
+
+REQUIRED_COLUMNS = {
+    "photo_id": "string",
+    "source": "string",
+    "file": "string",
+    "noun": "string",
+    "aspect": "string",
+    "polarity": "int64",
+    "adjective": "string",
+    "split": "string",
+    "zero_shot_split": "string",
+    "sha256": "string",
+    "phash": "string",
+    "width": "int64",
+    "height": "int64",
+    "tags": "string",
+}
+NULLABLE_COLUMNS = {
+    "owner": "string",
+    "license": "Int64",
+    "uploaded": "Int64",
+    "title": "string",
+    "page_url": "string",
+    "image_url": "string",
+}
+COLUMNS = REQUIRED_COLUMNS | NULLABLE_COLUMNS
+CELL = ["noun", "aspect"]
+SIDE = [*CELL, "polarity"]
+
+
+class VerdictRecord(BaseModel):
+    adjective: str
+    noun: str
+    verdict: str  # "accept" or "reject"
+    unseen: bool
+    reviewers: list[str]
+
+
+class ApprovalRecord(BaseModel):
+    reviewer: str
+    at: str
+    pending: str | None
+
+
+class CellCount(BaseModel):
+    noun: str
+    aspect: str
+    images: int
+
+
+class PairCount(BaseModel):
+    """What a pair had to offer, of which the release may use only a part."""
+
+    adjective: str
+    noun: str
+    photos: int
+    owners: int
+
+
+class InheritedCount(BaseModel):
+    """A side's images whose splits an earlier release had fixed, as train, dev and test."""
+
+    noun: str
+    aspect: str
+    polarity: int
+    split: tuple[int, int, int]
+    zero_shot_split: tuple[int, int, int]
+
+
+class StepCount(BaseModel):
+    name: str
+    photos: int
+    lost: dict[str, int]
+
+
+class Counts(BaseModel):
+    images: int
+    cells: list[CellCount]
+    inherited: list[InheritedCount]
+    pairs: list[PairCount]
+    funnel: list[StepCount]
+
+
+class Record(BaseModel):
+    """release.json."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    parent: str | None
+    revision: int = 1
+    created: str
+    made_by: str
+    manifest_sha256: str = ""
+    counts: Counts
+    approval: ApprovalRecord
+    verdicts: list[VerdictRecord]
+    strikes: list[Strike]
+    spec: Spec
+    lexicon: Lexicon
+
+
+@dataclass(frozen=True)
+class ReleaseFolder:
+    path: Path
+    record: Record
+    manifest: pd.DataFrame
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Each manifest row's image."""
+        return [self.path / file for file in self.manifest["file"]]
+
+
+def image_file(sha256: str) -> str:
+    """Named by checksum, so that no user's text becomes part of a path."""
+    return f"images/{sha256[:2]}/{sha256}.jpg"
+
+
+def read_release(path: Path) -> ReleaseFolder:
+    """Open a release, or refuse it by name. Whether it obeys the rules is for `verify`."""
+    return ReleaseFolder(path, read_record(path), read_manifest(path))
+
+
+def read_record(folder: Path) -> Record:
+    path = _existing(folder, RECORD_FILE)
+    try:
+        content: Any = json.loads(path.read_bytes())
+        version = content["format_version"]
+        if version > FORMAT_VERSION:
+            raise BadInput(f"{path} has format {version}, from a newer aspects-db. Upgrade.")
+        return Record.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{path} is damaged: {where}: {first['msg']}.") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise BadInput(f"{path} is damaged: it is not a release's JSON record.") from None
+
+
+def read_manifest(folder: Path) -> pd.DataFrame:
+    path = _existing(folder, MANIFEST_FILE)
+    try:
+        manifest = pd.read_parquet(path)
+        if missing := [name for name in COLUMNS if name not in manifest]:
+            raise BadInput(f"{path} is damaged: it has no column {missing[0]}.")
+        if empty := [name for name in REQUIRED_COLUMNS if manifest[name].isna().any()]:
+            raise BadInput(f"{path} is damaged: its column {empty[0]} has empty values.")
+        manifest = manifest.astype(COLUMNS).reset_index(drop=True)
+    except (pyarrow.ArrowException, OSError, ValueError, TypeError) as error:
+        raise BadInput(f"{path} is damaged: {error}") from None
+    for file in manifest["file"].tolist():
+        if file.startswith("/") or ".." in PurePosixPath(file).parts or set(file) & set("\\:\0"):
+            raise BadInput(f"{path} is refused: the file {file!r} leaves the release's folder.")
+    return manifest
+
+
+def _existing(folder: Path, name: str) -> Path:
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a release: there is no such folder.")
+    if not (folder / name).is_file():
+        raise BadInput(f"{folder} is not a complete release: it has no {name}.")
+    return folder / name

@@ -1,0 +1,143 @@
+"""Holding a manifest to the dataset rules. Each check yields a line for each breach."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from aspects_db.pipeline.release.contents import count_cells
+from aspects_db.pipeline.release.format import CELL, SIDE, Record
+from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.selection.filters import noun_fails
+from aspects_db.pipeline.selection.splits import SPLITS, UNSET, ZERO_SHOT_SHARES, split_sides
+from aspects_db.spec import cell_name
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
+
+
+def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rules 1 and 3."""
+    pairs = set(record.lexicon.pairs())
+    side_tags: dict[tuple[str, str, int], set[str]] = {}
+    for pair in pairs:
+        side_tags.setdefault(pair[1:], set()).add(pair.tag)
+    for photo_id, tags, *label in manifest[["photo_id", "tags", *Pair._fields]].to_numpy():
+        pair, tags = Pair(*label), tags.split()
+        if pair not in pairs:
+            yield f'photo {photo_id}: the lexicon has no "{_words(pair)}" on that side of that cell'
+        elif pair.tag not in tags:
+            yield f'photo {photo_id} is not tagged "{_words(pair)}"'
+        elif not side_tags.get((pair.noun, pair.aspect, -pair.polarity), set()).isdisjoint(tags):
+            yield f"photo {photo_id} is tagged with both sides of {pair.noun}/{pair.aspect}"
+
+
+def check_licenses(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    known = manifest.dropna(subset="license")
+    excluded = known[~known["license"].isin(record.spec.crawl.licenses)]
+    for photo_id, license_id in excluded[["photo_id", "license"]].to_numpy():
+        yield f"photo {photo_id} has licence {license_id}, which crawl.licenses excludes"
+
+
+def check_repeats(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rules 2 and 7: no photo, image or near-duplicate is used twice."""
+    ids = manifest["photo_id"].tolist()
+    repeated = manifest.duplicated(["source", "photo_id"]) | manifest.duplicated("sha256")
+    for row in np.flatnonzero(repeated):
+        yield f"photo {ids[row]}, or its image, is used twice"
+    if not (valid := manifest["phash"].str.fullmatch("[0-9a-f]{16}")).all():
+        yield f"photo {ids[valid.argmin()]} has no valid pHash"
+        return
+    rows, distance = np.arange(len(manifest)), record.spec.filters.duplicate_distance
+    first = combine_nearby(parse_hashes(manifest["phash"]), rows, distance, np.minimum)
+    for row in np.flatnonzero((first < rows) & ~repeated):
+        yield f"photo {ids[row]} is a duplicate of photo {ids[first[row]]}"
+
+
+def check_review(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rule 6, and strike-outs."""
+    accepted = {(one.adjective, one.noun) for one in record.verdicts if one.verdict == "accept"}
+    for adjective, noun in manifest[["adjective", "noun"]].drop_duplicates().to_numpy():
+        if (adjective, noun) not in accepted:
+            yield f'"{adjective} {noun}" is not an accepted pair'
+    strikes = set(record.strikes)
+    columns = ["adjective", "noun", "source", "photo_id", "owner"]
+    for *where, photo_id, owner in manifest[columns].fillna("").to_numpy():
+        if not strikes.isdisjoint([(*where, photo_id, None), (*where, None, owner)]):
+            yield f"photo {photo_id} was struck out"
+
+
+def check_thresholds(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rules 4 and 7."""
+    filters = record.spec.filters
+    offered = {(pair.adjective, pair.noun): pair for pair in record.counts.pairs}
+    for (adjective, noun), images in manifest.groupby(["adjective", "noun"]):
+        pair, name = offered.get((str(adjective), str(noun))), f'"{adjective} {noun}"'
+        if not pair or pair.photos < max(filters.pair_min, len(images)):
+            yield f"{name} had too few photos (pair_min)"
+        elif pair.owners < filters.pair_min_owners:
+            yield f"{name} had too few owners (pair_min_owners)"
+        if filters.max_per_owner and (images["owner"].value_counts() > filters.max_per_owner).any():
+            yield f"{name} has too many images by one owner (max_per_owner)"
+    for cell, images in manifest.groupby(CELL):
+        left, right = _sides(images)
+        if left != right:
+            yield f"{_cell(cell)} is unbalanced: {left} left, {right} right"
+        if min(left, right) < filters.polarity_min:
+            yield f"{_cell(cell)} has {min(left, right)} images on a side (polarity_min)"
+    for noun, images in manifest.groupby("noun"):
+        if noun_fails(len(images), cells := images["aspect"].nunique(), filters):
+            size = f"{len(images)} images in {cells} cells"
+            yield f"{noun!s} has {size} (noun_min_images, noun_min_aspects)"
+    for aspect, images in manifest.groupby("aspect"):
+        if (smaller := min(_sides(images))) < filters.aspect_min:
+            yield f"{aspect!s} has {smaller} images on a side (aspect_min)"
+
+
+def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rule 8."""
+    withheld = record.spec.zero_shot_cells
+    inherited = {(one.noun, one.aspect, one.polarity): vars(one) for one in record.counts.inherited}
+    for side, images in manifest.groupby(SIDE):
+        zero_shot = (0.0, 0.0, 1.0) if side[:2] in withheld else ZERO_SHOT_SHARES
+        for column, shares in ("split", record.spec.release.splits), ("zero_shot_split", zero_shot):
+            counts = images[column].value_counts().reindex(SPLITS, fill_value=0).to_numpy()
+            targets = np.multiply(shares, len(images))
+            if side in inherited:
+                earlier = np.repeat(range(len(SPLITS)), inherited[side][column])
+                earlier = np.append(earlier, np.full(len(images), UNSET))[: len(images)]
+                splits = split_sides(np.zeros_like(earlier), earlier, shares)
+                targets = np.bincount(splits, minlength=len(SPLITS))
+            slack = np.where(targets > 0, 1 + 1e-9, 0)
+            if counts.sum() != len(images) or (abs(counts - targets) > slack).any():
+                found, due = ("/".join(f"{n:g}" for n in row) for row in (counts, targets))
+                yield (
+                    f"{_cell(side)}, polarity {side[2]}: {column} has {found} images "
+                    f"in train/dev/test, not {due}"
+                )
+
+
+def check_counts(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    if (record.counts.images, record.counts.cells) != (len(manifest), count_cells(manifest)):
+        yield "the counts in release.json are not those of the manifest"
+
+
+RULE_CHECKS = (
+    check_labels,
+    check_licenses,
+    check_repeats,
+    check_review,
+    check_thresholds,
+    check_splits,
+    check_counts,
+)
+
+
+def _sides(images: pd.DataFrame) -> tuple[int, int]:
+    return int((images["polarity"] == LEFT).sum()), int((images["polarity"] == RIGHT).sum())
+
+
+def _cell(key: tuple[object, ...]) -> str:
+    return cell_name(str(key[0]), str(key[1]))
+
+
+def _words(pair: Pair) -> str:
+    return f"{pair.adjective} {pair.noun}"

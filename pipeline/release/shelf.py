@@ -1,0 +1,113 @@
+"""The workspace's releases/ folder, and its agreement with the database.
+
+A release is written under a hidden name, entered in the ledger, and only then renamed. So no
+visible release is partial or missing from the ledger, and whoever takes the lock next can tell
+whether to finish what a killed build left or to throw it away.
+"""
+
+import hashlib
+import itertools
+import json
+import logging
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from aspects_db.db.releases import LEDGER_COLUMNS, ReleaseRow, list_releases, record_release
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.pipeline.release.format import RECORD_FILE, Record
+from aspects_db.pipeline.release.writing import write_release
+from aspects_db.progress import Progress
+from aspects_db.spec import Spec
+from aspects_db.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+_NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
+_STAGING = ".staging-"
+
+
+@contextmanager
+def locked_shelf(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
+    """Take the lock on releases, and give those made so far, oldest first."""
+    lock = FileLock(workspace.root / ".build.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        _log.info("Another build is running in this workspace. Waiting for it.")
+        lock.acquire()
+    try:
+        with workspace.database.read() as connection:
+            releases = list_releases(connection)
+        for staged in workspace.releases_path.glob(f"{_STAGING}*"):
+            if releases and staged == _staging(workspace, releases[-1].id):
+                staged.rename(workspace.releases_path / releases[-1].name)
+            else:
+                shutil.rmtree(staged)
+        yield releases
+    finally:
+        lock.release()
+
+
+def shelve(
+    workspace: Workspace,
+    releases: list[ReleaseRow],
+    record: Record,
+    manifest: pd.DataFrame,
+    progress: Progress,
+) -> Path:
+    """Write a release and enter it in the ledger. The caller holds the lock."""
+
+    def read_image(sha256: str) -> bytes:
+        data = workspace.images.get(sha256)
+        if hashlib.sha256(data).hexdigest() != sha256:
+            workspace.images.delete(sha256)
+            raise AspectsDbError(f"The stored image {sha256} was damaged. Rerun to fetch it again.")
+        return data
+
+    number = releases[-1].id + 1 if releases else 1
+    staged = _staging(workspace, number)
+    try:
+        write_release(staged, record, manifest, read_image, progress)
+    except BaseException:
+        shutil.rmtree(staged, ignore_errors=True)
+        raise
+    row = ReleaseRow.now(number, record.name, line_of(record.spec), digest_of(manifest))
+    with workspace.database.write() as connection:
+        record_release(connection, row, manifest[LEDGER_COLUMNS[1:]].to_dict("records"))
+    return staged.rename(workspace.releases_path / record.name)
+
+
+def is_on_shelf(workspace: Workspace, name: str) -> bool:
+    return (workspace.releases_path / name / RECORD_FILE).exists()
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise BadInput(
+            f"{name!r} cannot name a release. Use up to 100 letters, digits, spaces and . _ + -"
+        )
+
+
+def next_name(workspace: Workspace, releases: list[ReleaseRow]) -> str:
+    taken = {release.name for release in releases}
+    names = (f"v{number}" for number in itertools.count(len(releases) + 1))
+    return next(n for n in names if n not in taken and not (workspace.releases_path / n).exists())
+
+
+def line_of(spec: Spec) -> str:
+    """Releases of one line agree on each image's splits."""
+    return json.dumps({"zero_shot": spec.release.zero_shot})
+
+
+def digest_of(manifest: pd.DataFrame) -> str:
+    """Of the rows, since a Parquet file's bytes change with the library that wrote it."""
+    return hashlib.sha256(manifest.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+
+
+def _staging(workspace: Workspace, number: int) -> Path:
+    return workspace.releases_path / f"{_STAGING}{number}"
