@@ -1,0 +1,41 @@
+"""Colour and gradient histograms: features that need no model."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+_EDGE = 64
+_HUES, _SATURATIONS, _VALUES = 8, 3, 4
+_DIRECTIONS = 9
+
+
+def _regions(per_edge: int) -> NDArray[np.int64]:
+    """Each pixel's square in a grid."""
+    band = np.arange(_EDGE) * per_edge // _EDGE
+    return band[:, None] * per_edge + band
+
+
+_COLOUR_REGIONS = np.pad(np.ones((_EDGE // 2,) * 2, np.int64), _EDGE // 4)  # the rim and the centre
+_GRADIENT_REGIONS = _regions(4)
+
+
+def histogram_features(image: Image.Image) -> NDArray[np.float32]:
+    """Square roots of shares, so that a dot product compares two histograms fairly."""
+    image.draft("RGB", (_EDGE, _EDGE))
+    small = image.convert("RGB").resize((_EDGE, _EDGE), Image.Resampling.BILINEAR)
+
+    hue, saturation, value = np.asarray(small.convert("HSV"), np.int64).transpose(2, 0, 1)
+    colour = _COLOUR_REGIONS
+    for channel, levels in (hue, _HUES), (saturation, _SATURATIONS), (value, _VALUES):
+        colour = colour * levels + channel * levels // 256
+    colours = np.bincount(colour.ravel(), minlength=2 * _HUES * _SATURATIONS * _VALUES)
+
+    down, across = np.gradient(np.asarray(small.convert("L"), np.float32))
+    direction = (np.arctan2(down, across) / np.pi % 1 * _DIRECTIONS).astype(np.int64) % _DIRECTIONS
+    gradients = np.bincount(
+        (_GRADIENT_REGIONS * _DIRECTIONS + direction).ravel(),
+        np.hypot(down, across).ravel(),
+        minlength=16 * _DIRECTIONS,
+    )
+    shares = [counts / max(counts.sum(), 1) for counts in (colours, gradients)]
+    return np.asarray(np.sqrt(np.concatenate(shares)), np.float32)
