@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from aspects_db.db.downloads import Problem, StoredImage
+from aspects_db.pipeline.images.thumbnail import thumbnail
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 80_000_000  # under the size at which Pillow warns whoever opens a release's file
@@ -17,8 +18,7 @@ MAX_EDGE = 65_500  # the most that a JPEG can hold
 
 # Pillow's other decoders are little used, and one of them runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
-_FLAT_RANGE = 4  # of 255: what compression can add to one plain colour
-_PHASH_SIZE = (32, 32)
+_FLAT_RANGE = 6  # of 255: what compression can add to one plain colour
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -62,8 +62,7 @@ def prepare_image(data: bytes) -> tuple[bytes, StoredImage] | Problem:
         return Problem.OVERSIZED
     except _DAMAGE:
         return Problem.UNDECODABLE
-    # These are phash's own first steps, taken here so that the test of flatness can share them.
-    small = image.convert("L").resize(_PHASH_SIZE, Image.Resampling.LANCZOS)
+    small = thumbnail(image)
     if _is_flat(small) and _is_flat(image):
         return Problem.FLAT
     sha256 = hashlib.sha256(data).hexdigest()

@@ -1,0 +1,246 @@
+import gzip
+import importlib
+import shutil
+import socket
+import socketserver
+import ssl
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, suppress
+from email.utils import formatdate
+
+import pytest
+
+from aspects_db import __version__
+from aspects_db.db.downloads import Problem
+from aspects_db.pipeline.images import Failure, download
+from aspects_db.sandbox import Generated, Sandbox, SandboxPhoto, faults
+from tests.support import require
+
+module = importlib.import_module("aspects_db.pipeline.images.download")
+JPEG = Generated("1").jpeg()
+OK = b"HTTP/1.1 200 OK\r\n"
+WHOLE = OK + b"Content-Length: %d\r\n\r\n" % len(JPEG) + JPEG
+
+
+@pytest.fixture
+def sandbox():
+    with Sandbox([SandboxPhoto("1"), SandboxPhoto("2")]) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def answered(sandbox):
+    def answer(*script):
+        sandbox.script_image("1", *script)
+        return download(sandbox.image_url("1"))
+
+    return answer
+
+
+@pytest.fixture
+def raw_server():
+    """For what the sandbox will not send. `answer(send)` returns True to keep the connection."""
+
+    def start(answer, tls=None):
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self):
+                server.connections += 1
+                with suppress(OSError):
+                    while request := b"".join(iter(lambda: self.rfile.readline().lstrip(), b"")):
+                        server.requests.append(request.decode())
+                        if not answer(self.connection.sendall):
+                            return
+
+        server = stack.enter_context(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler))
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.daemon_threads, server.connections, server.requests = True, 0, []
+        server.host = f"127.0.0.1:{server.server_address[1]}"
+        server.url = f"http://{server.host}/a.jpg"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        stack.callback(server.shutdown)
+        return server
+
+    with ExitStack() as stack:
+        yield start
+
+
+def test_an_image_comes_whole_under_our_own_name(sandbox, answered):
+    assert answered() == answered(faults.chunked()) == JPEG
+    assert {one.user_agent for one in sandbox.image_requests} == {f"aspects-db/{__version__}"}
+
+
+def test_one_connection_serves_many_requests_whatever_their_status(raw_server):
+    missing = b"HTTP/1.1 404 Not Found\r\nContent-Length: 2\r\n\r\nno"
+    replies = [WHOLE, missing, WHOLE]
+    server = raw_server(lambda send: send(replies.pop(0)) or True)
+    assert [download(server.url) for _ in range(3)] == [JPEG, Problem.GONE, JPEG]
+    assert server.connections == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (faults.status(403), "HTTP 403"),
+        (faults.status(502), "HTTP 502"),
+        (faults.status(206), "HTTP 206"),
+        (faults.html_page(), "a web page in place of the image"),
+        (faults.body(b"\n<html>Sign in", "image/jpeg"), "a web page in place of the image"),
+        (faults.body(b'{"error": "busy"}'), "a web page in place of the image"),
+        (faults.body(b"", "image/jpeg"), "an empty reply"),
+        (faults.short_body(), "the reply broke off"),
+        (faults.dropped_connection(), "the reply broke off"),
+    ],
+)
+def test_failures_that_may_pass_are_not_problems(sandbox, answered, fault, reason):
+    assert answered(fault) == Failure(f"127.0.0.1:{sandbox.port}", reason)
+
+
+def test_a_refused_connection_may_pass():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        failure = download(f"http://127.0.0.1:{unheard.getsockname()[1]}/a.jpg")
+    assert failure.reason == "no connection (Connection refused)"
+
+
+def test_an_image_called_a_page_is_an_image(answered):
+    assert answered(faults.body(JPEG, "text/html")) == JPEG
+
+
+def test_retry_after_is_read_in_both_forms(answered):
+    assert answered(faults.status(429, 7)).retry_after == 7
+    assert answered(faults.status(503, 7)).retry_after == 7
+    assert 50 < answered(faults.status(429, formatdate(time.time() + 60))).retry_after <= 60
+    assert answered(faults.status(429, "soon")).retry_after == 0
+    assert answered(faults.status(429)).retry_after == 0
+    assert answered(faults.status(503)).retry_after is None
+
+
+@pytest.mark.parametrize(
+    ("header", "opted_out"),
+    [
+        ("noai", True),
+        ("NoImageAI", True),
+        ("noindex,noai", True),
+        ("max-image-preview: large, noai", True),
+        ("unavailable_after: 25 Jun 2030 15:00:00 PST, noai", True),
+        ("unavailable_after: Tue, 25 Jun 2030 15:00:00 PST, noai", True),
+        ("otherbot: nofollow, aspects-db: noai", True),
+        ("otherbot: noindex, noai", False),
+        ("noindex", False),
+    ],
+)
+def test_an_owners_opt_out_is_respected(answered, header, opted_out):
+    expected = Problem.OPTED_OUT if opted_out else JPEG
+    assert answered(faults.header("X-Robots-Tag", header)) == expected
+
+
+def test_redirects_are_followed_but_not_for_ever(sandbox, answered):
+    assert answered(faults.redirect(sandbox.image_url("2"))) == Generated("2").jpeg()
+    sandbox.fail_images(faults.redirect(sandbox.image_url("1")))
+    assert answered().reason == "too many redirects"
+
+
+def test_a_redirect_keeps_the_bytes_of_its_address(sandbox, answered):
+    answered(faults.redirect("/café 1%2B.jpg".encode().decode("latin-1")))
+    assert sandbox.image_requests[-1].path == "/caf%C3%A9%201%2B.jpg"
+
+
+def test_only_web_addresses_are_fetched(sandbox, answered, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(JPEG)
+    for url in [(tmp_path / "a.jpg").as_uri(), f"ftp://127.0.0.1:{sandbox.port}/a.jpg", "http://["]:
+        assert download(url) is Problem.GONE
+        assert answered(faults.redirect(url)) is Problem.GONE
+    assert len(sandbox.image_requests) == 3
+
+
+def test_a_password_goes_to_its_own_host_only(raw_server):
+    second = raw_server(lambda send: send(b"HTTP/1.1 500 Oh\r\n\r\n"))
+    first = raw_server(lambda send: send(b"HTTP/1.1 302 F\r\nLocation: %s\r\n\r\n" % location))
+    location = second.url.encode()
+    assert download(f"http://ann:s%40id@{first.host}/a.jpg") == Failure(first.host, "HTTP 500")
+    assert "Authorization: Basic YW5uOnNAaWQ=" in first.requests[0]
+    assert "Authorization" not in second.requests[0]
+
+
+@pytest.mark.parametrize("start", [b"", OK + b"X-Slow: ", OK + b"Content-Length: 9999\r\n\r\n"])
+def test_a_drip_meets_the_deadline_in_headers_and_body_alike(raw_server, monkeypatch, start):
+    def drip(send):
+        send(start)
+        for _ in range(400):
+            send(b"x")
+            time.sleep(0.05)
+
+    monkeypatch.setattr(module, "DEADLINE_SECONDS", 0.3)
+    assert download(raw_server(drip).url).reason == "timed out"
+
+
+def test_silence_meets_the_deadline(answered, monkeypatch):
+    monkeypatch.setattr(module, "DEADLINE_SECONDS", 0.2)
+    assert answered(faults.stall(20)).reason == "timed out"
+
+
+def test_a_stated_size_past_the_cap_is_refused_unread(raw_server):
+    server = raw_server(lambda send: send(OK + b"Content-Length: 50000001\r\n\r\n") or True)
+    assert download(server.url) is Problem.OVERSIZED
+
+
+def test_an_endless_or_inflating_reply_stops_at_the_cap(raw_server, monkeypatch):
+    def endless(send):
+        send(OK + b"\r\n")
+        while True:
+            send(bytes(65536))
+
+    monkeypatch.setattr(module, "MAX_BYTES", 1_000_000)
+    packed = OK + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(bytes(2_000_000))
+    assert download(raw_server(endless).url) is Problem.OVERSIZED
+    assert download(raw_server(lambda send: send(packed)).url) is Problem.OVERSIZED
+
+
+def test_with_no_stated_length_a_cut_is_told_from_a_damaged_file(raw_server):
+    def sent(*bodies):
+        left = list(bodies)
+        return download(raw_server(lambda send: send(OK + b"\r\n" + left.pop(0))).url)
+
+    assert sent(JPEG) == JPEG
+    assert sent(JPEG[:900], JPEG) == JPEG
+    assert sent(JPEG[:900], JPEG[:900]) == JPEG[:900]
+    assert sent(JPEG[:900], JPEG[:700]).reason == "the reply broke off"
+
+
+def test_the_environments_proxy_is_used_but_not_for_loopback(raw_server, sandbox, monkeypatch):
+    proxy = raw_server(lambda send: send(WHOLE))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"http://ann:s%40id@{proxy.host}")
+    assert download("http://photos.invalid/a.jpg") == JPEG
+    assert download(sandbox.image_url("2")) == Generated("2").jpeg()
+    [request] = proxy.requests
+    assert request.startswith("GET http://photos.invalid/a.jpg ")
+    assert "Proxy-Authorization: Basic YW5uOnNAaWQ=" in request
+
+
+def test_an_unusable_proxy_is_named_without_its_password(raw_server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"socks5://ann:secret@{raw_server(print).host}")
+    failure = download("http://photos.invalid/a.jpg")
+    assert failure.reason == "the proxy failed (its address is not an http(s) URL)"
+
+
+def test_https_is_verified_and_has_the_same_deadline(raw_server, tmp_path, monkeypatch):
+    require(shutil.which("openssl"), "needs openssl")
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*command.split(), *names], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    replies = [WHOLE, OK + b"X-Slow: "]
+    server = raw_server(lambda send: send(replies.pop(0)) or True, context)
+    url = f"https://{server.host}/a.jpg"
+    assert "certificate verify failed" in download(url).reason
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+    assert download(url) == JPEG
+    monkeypatch.setattr(module, "DEADLINE_SECONDS", 0.3)
+    assert download(url).reason == "timed out"
