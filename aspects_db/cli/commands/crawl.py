@@ -1,11 +1,17 @@
 """`crawl` and `survey`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from aspects_db.cli.context import open_workspace
-from aspects_db.cli.terminal import progress_bars
+from aspects_db.cli.terminal import print_table, progress_bars
+
+if TYPE_CHECKING:
+    from aspects_db.pipeline.sources.flickr.surveying import Outlook, Survey
 
 _NAMED_TAGS = 8
+_NEAR_MISSES = 5
 
 
 @click.command()
@@ -37,4 +43,64 @@ def crawl(full: bool) -> None:
     click.echo("Next: `aspects-db status` shows which cells have enough photos.")
 
 
-COMMANDS = [crawl]
+@click.command()
+def survey() -> None:
+    """Estimate which cells will survive, and what a crawl will cost.
+
+    It makes a few hundred searches at most, and stores no photos.
+    """
+    from aspects_db.pipeline.sources.flickr import surveying
+
+    workspace = open_workspace()
+    with progress_bars() as progress:
+        found = surveying.survey(workspace, progress=progress)
+    _print_cells(found)
+    names = ["likely cells", "photos to crawl", "images in a release", "API calls"]
+    names += ["hours of API budget", "hours of downloads", "disk, GB"]
+    print_table(
+        ["Estimate", "your licences", "any licence"],
+        zip(names, _figures(found.licensed), _figures(found.unrestricted), strict=True),
+    )
+    click.echo(
+        f"\nFrom {found.calls:,} calls for {found.tags_asked:,} of {found.tags:,} tags, before "
+        "review, dead links and duplicates.\nWhere Flickr's totals are inexact, a crawl takes two "
+        "to three times the calls; `aspects-db doctor` tells."
+    )
+
+
+def _figures(outlook: "Outlook") -> list[int | str]:
+    amounts = [outlook.crawl_hours, outlook.download_hours, outlook.disk_bytes / 1e9]
+    counts = [len(outlook.likely), outlook.photos, outlook.images, outlook.calls]
+    return [*counts, *(f"{amount:,.2f}" for amount in amounts)]
+
+
+def _print_cells(found: "Survey") -> None:
+    from aspects_db.spec import cell_name
+
+    outlooks = found.licensed, found.unrestricted
+    if likely := sorted({cell for outlook in outlooks for cell in outlook.likely}):
+        print_table(
+            ["Cell", "your licences: left", "right", "", "any licence: left", "right", ""],
+            (
+                [cell_name(*cell), *(v for o in outlooks for v in _cell_columns(o, cell))]
+                for cell in likely
+            ),
+        )
+    else:
+        click.echo("No cell is likely to survive. Add nouns or adjectives, or lower [filters].")
+    misses = [(cell, c) for cell, c in found.licensed.cells.items() if c.reason]
+    misses.sort(key=lambda miss: sorted((miss[1].left, miss[1].right)), reverse=True)
+    if misses:
+        click.echo("\nThe closest misses under your licences:")
+    for cell, outlook in misses[:_NEAR_MISSES]:
+        click.echo(f"  {cell_name(*cell)}: {outlook.reason}")
+    click.echo()
+
+
+def _cell_columns(outlook: "Outlook", cell: tuple[str, str]) -> list[int | str]:
+    if (found := outlook.cells.get(cell)) is None:
+        return [0, 0, "unlikely"]
+    return [found.left, found.right, "unlikely" if found.reason else "likely"]
+
+
+COMMANDS = [crawl, survey]

@@ -15,10 +15,13 @@ _SIZES = {
     100: "url_t",
     240: "url_s",
     320: "url_n",
+    400: "url_w",
     500: "url_m",
     640: "url_z",
     800: "url_c",
     1024: "url_l",
+    1600: "url_h",
+    2048: "url_k",
 }
 _ORIGINAL = re.compile(r"_o\.\w+$")
 _MACHINE_TAG = re.compile(r"\w+:\w+=")
@@ -26,7 +29,8 @@ _MACHINE_TAG = re.compile(r"\w+:\w+=")
 
 def extras(image_size: int) -> str:
     """What a search must ask for. `url_m` is the one size that every recorded row had."""
-    sizes = dict.fromkeys([*_sizes_by_preference(image_size)[:4], "url_m"])
+    preferred = _sizes_by_preference(image_size)
+    sizes = dict.fromkeys([*preferred[:2], *preferred[: preferred.index("url_m") + 1]])
     return ",".join(["tags", "license", "date_upload", *sizes])
 
 
@@ -62,7 +66,10 @@ def _tag(token: str) -> str:
 
 
 def _sizes_by_preference(image_size: int) -> list[str]:
-    """The smallest that is large enough, the next one up, the smaller ones, then the rest."""
+    """The smallest that is large enough, the next one up, the smaller ones, then the rest.
+
+    A size can be missing because the original is small, or because the photo predates the size.
+    """
     larger = [name for edge, name in _SIZES.items() if edge >= image_size]
     smaller = [name for edge, name in reversed(_SIZES.items()) if edge < image_size]
     return larger[:2] + smaller + larger[2:]

@@ -73,7 +73,7 @@ class Cap:
         """Where a period has not been searched far enough, it is assumed to have a photo."""
         periods = unsearched.periods
         queues: dict[int, list[Photo]] = {period: [] for period in periods.newest_first}
-        for photo in sorted(found, key=recency, reverse=True):
+        for photo in sorted(found, key=_recency, reverse=True):
             period = periods.of(photo)
             if (photo.uploaded or 0) > unsearched.ends.get(period, -1):
                 queues[period].append(photo)
@@ -95,5 +95,5 @@ class Cap:
         return sample
 
 
-def recency(photo: Photo) -> tuple[int, str]:
+def _recency(photo: Photo) -> tuple[int, str]:
     return photo.uploaded or 0, photo.photo_id

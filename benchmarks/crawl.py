@@ -1,0 +1,82 @@
+"""Calls that a crawl needs for 9,600 tags and 358,000 photos, beside one query for each tag.
+
+python -m benchmarks.crawl [--quirks]
+"""
+
+import argparse
+import math
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from aspects_db.db.photos import scan_photos
+from aspects_db.pipeline.sources.flickr import crawl
+from aspects_db.pipeline.sources.flickr.client import Client
+from aspects_db.pipeline.sources.flickr.search import PER_PAGE, RESULT_LIMIT, Query, Request, search
+from aspects_db.pipeline.sources.flickr.surveying import survey
+from aspects_db.sandbox import ALL_QUIRKS, Sandbox
+from aspects_db.workspace import Workspace
+from benchmarks.populations import heavy_tailed_population
+
+
+def planned(workspace: Workspace) -> set[str]:
+    crawl(workspace)
+    with workspace.database.read() as connection:
+        return {photo.photo_id for photo in scan_photos(connection)}
+
+
+def tag_by_tag(workspace: Workspace, tags: list[str]) -> set[str]:
+    """The usual script: a query for each tag, paged as far as Flickr allows."""
+    found: set[str] = set()
+    settings = workspace.spec.crawl
+    with Client(workspace) as client:
+        for tag in tags:
+            query = Query((tag,), tuple(settings.licenses))
+            for number in range(1, RESULT_LIMIT // PER_PAGE + 1):
+                page, _ = search(client, Request(query, page=number), settings.image_size)
+                found.update(photo.photo_id for photo in page.photos)
+                if number >= page.pages:
+                    break
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quirks", action="store_true", help="crawl under every search quirk")
+    quirks = parser.parse_args().quirks
+    population = heavy_tailed_population()
+    everything = {photo.id for photo in population.photos}
+    batches = math.ceil(len(population.tags) / 20)
+    floor = batches + len(everything) / PER_PAGE
+    print(f"{len(population.tags):,} tags, {len(everything):,} photos, floor {floor:,.0f} calls")
+
+    with tempfile.TemporaryDirectory() as folder, Sandbox(population.photos) as sandbox:
+        os.environ.update(sandbox.environment)
+        workspace = Workspace.create(Path(folder), population.spec)
+        runs = [
+            ("crawl", lambda: planned(workspace), floor),
+            ("again, with nothing new", lambda: planned(workspace), batches),
+        ]
+        if quirks:
+            sandbox.quirks = replace(ALL_QUIRKS, failure_rate=0, delay=0)
+        else:
+            runs.append(("one query a tag", lambda: tag_by_tag(workspace, population.tags), floor))
+        estimate = survey(workspace)
+        print(
+            f"survey: {estimate.calls:,} calls; expects {estimate.licensed.photos:,} photos "
+            f"in {estimate.licensed.calls:,} calls"
+        )
+        for name, run, least in runs:
+            sandbox.calls.clear()
+            started, found = time.monotonic(), len(run() & everything)
+            calls = len(sandbox.calls)
+            print(
+                f"{name}: {found:,} photos ({found / len(everything):.1%}), {calls:,} calls "
+                f"({calls / least:.2f} of {least:,.0f}), {time.monotonic() - started:.0f} s"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""How many photos each tag has, from a few hundred first pages."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aspects_db.db.photos import Photo, in_chunks
+from aspects_db.pipeline.licenses import LICENSES
+from aspects_db.pipeline.sources.flickr.client import Client
+from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
+from aspects_db.progress import Progress
+from aspects_db.spec import Spec
+
+FIRST_ROUND_CALLS = 300
+MOST_CALLS = 400
+
+_ROUNDS = 3  # of asking again for the tags that commoner ones crowded off a page
+_TELLING_ROWS = 25
+_ANY_LICENSE = tuple(LICENSES)
+
+
+class Estimate(NamedTuple):
+    """A tag's photos on one page, each of which stands for `weight` photos on Flickr."""
+
+    shown: int
+    owners: Counter[str]
+    weight: float
+
+    @property
+    def photos(self) -> int:
+        return round(self.shown * self.weight)
+
+    @property
+    def rough(self) -> bool:
+        return self.weight > 1.5 and self.shown < _TELLING_ROWS
+
+    @property
+    def distinct_owners(self) -> int:
+        """An owner seen once, like an unknown one, stands for others who were not seen."""
+        regulars = [photos for photos in self.owners.values() if photos > 1]
+        return len(regulars) + round((self.shown - sum(regulars)) * self.weight)
+
+    def photos_within(self, per_owner: int) -> int:
+        if not per_owner:
+            return self.photos
+        excess = (max(n * self.weight - per_owner, 0) for n in self.owners.values() if n > 1)
+        return self.photos - round(sum(excess))
+
+
+Estimates = dict[str, Estimate]
+
+
+def estimate_tags(
+    client: Client, spec: Spec, tags: Sequence[str], progress: Progress
+) -> tuple[Estimates, Estimates]:
+    """Estimates under the spec's licences, and under any."""
+    licenses = tuple(sorted(set(spec.crawl.licenses)))
+    by_filter: dict[tuple[int, ...], Estimates] = {licenses: {}, _ANY_LICENSE: {}}
+    size, made = spec.crawl.tags_per_query, 0
+
+    def ask(jobs: list[Query]) -> None:
+        nonlocal made
+        jobs = jobs[: MOST_CALLS - made]
+        planned = made + len(jobs)
+        for query in jobs:
+            # The newest photos would be a poorer sample: one season, and a few bulk uploads.
+            request = Request(query, "interestingness-desc")
+            page, _ = search(client, request, spec.crawl.image_size)
+            _note(page, query, by_filter[query.licenses])
+            if query.licenses != licenses:
+                _note(page, Query(query.tags, licenses), by_filter[licenses])
+            made += 1
+            progress("Surveying Flickr", made, planned)
+
+    ask([Query(tuple(chunk), _ANY_LICENSE) for chunk in in_chunks(tags, size)])
+    for _ in range(_ROUNDS):
+        for allowed, estimates in by_filter.items():
+            rough = [tag for tag in tags if estimates[tag].rough]
+            rough.sort(key=lambda tag: -estimates[tag].weight)
+            ask([Query(tuple(chunk), allowed) for chunk in in_chunks(rough, size)])
+    return by_filter[licenses], by_filter[_ANY_LICENSE]
+
+
+def _note(page: Page, query: Query, estimates: Estimates) -> None:
+    rows: dict[str, Photo] = {photo.photo_id: photo for photo in page.photos}
+    # A total a little above a page that is not full is more likely wrong than the page is short.
+    whole = not page.full and page.total <= 1.1 * len(rows)
+    weight = 1 if whole else max(page.total / max(len(rows), 1), 1)
+    matching = [photo for photo in rows.values() if query.matches(photo)]
+    for tag in query.tags:
+        shown = [photo for photo in matching if tag in photo.tags]
+        owners = Counter(photo.owner for photo in shown if photo.owner)
+        estimate = Estimate(len(shown), owners, weight)
+        if tag not in estimates or weight < estimates[tag].weight:
+            estimates[tag] = estimate
