@@ -1,6 +1,7 @@
 """Reading a licence as people write it: Flickr's id, a name or a URL."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 from aspects_db.pipeline.licenses import LICENSES
@@ -34,8 +35,9 @@ _IDS = {
 @lru_cache(maxsize=1024)
 def license_id(text: str) -> int | None:
     """Flickr's id, or None for a licence that Flickr does not offer or that lacks its version."""
-    if digits := re.fullmatch(r"([0-9]{1,2})([.,]0+)?", text):
-        return int(digits[1]) if int(digits[1]) in LICENSES else None
+    with suppress(ValueError):
+        number = float(text.replace(",", "."))
+        return int(number) if number in LICENSES else None
     if re.fullmatch(r"attribution[a-z-]* license", text.lower()):
         text += " 2.0"  # Flickr's own names, from when it offered no other version
     return _IDS.get(_key(text)) if re.search("[a-zA-Z]", text) else None

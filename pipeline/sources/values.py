@@ -18,6 +18,7 @@ _WEB_ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _NOTHING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
+_SPREADSHEET_1970 = 25569
 _LAST_SECOND = 4_102_444_800  # 2100
 
 
@@ -42,7 +43,8 @@ def photo_id(text: str) -> str:
             f"the id {quoted(text)} was rounded by a spreadsheet. "
             "Format that column as text, and fill it again from the original"
         )
-    return text
+    # A column of whole numbers that has passed through floats.
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
 def is_web_address(text: str) -> bool:
@@ -85,6 +87,8 @@ def upload_time(text: str) -> int | None:
         return None
     if number := re.fullmatch(r"([0-9]{9,10})(?:[0-9]{3})?(?:[.,][0-9]+)?", text):
         seconds = int(number[1])
+    elif re.fullmatch(r"[3-5][0-9]{4}([.,][0-9]+)?", text):  # a spreadsheet's count of days
+        seconds = round((float(text.replace(",", ".")) - _SPREADSHEET_1970) * 86400)
     elif moment := _moment(text):
         seconds = int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     else:

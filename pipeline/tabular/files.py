@@ -17,7 +17,7 @@ from aspects_db.pipeline.tabular.rows import MAX_ROW_LENGTH
 from aspects_db.progress import Progress, silent
 
 _BLOCK = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the likeliest first
 
 
 class _Reporting(io.RawIOBase):
@@ -60,9 +60,12 @@ def open_text(path: Path, progress: Progress = silent) -> Iterator[Iterator[str]
 
     Bytes that do not belong to the file's encoding come as surrogates, and spoil only their row.
     """
-    sample = _telling_block(path)
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    encoding = match.encoding if match else "utf_8"
+    # Ids and URLs look like noise to the library's own ranking, so it only says what decodes.
+    matches = from_bytes(
+        _telling_block(path), cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False
+    )
+    possible = (name for match in matches for name in match.could_be_from_charset)
+    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
     with open_bytes(path, progress) as stream:
         try:
             yield _lines(io.TextIOWrapper(stream, encoding, "surrogateescape", newline=""))
@@ -75,10 +78,8 @@ def _telling_block(path: Path) -> bytes:
     with open_bytes(path) as stream:
         while block := stream.read(_BLOCK):
             block += stream.readline(_BLOCK)
-            if b"\0" in block:
-                return block + stream.read(len(block) % 2)  # UTF-16 has two bytes to a line end
             if not block.isascii():
-                return block
+                return block + b"\0" * (len(block) % 2)  # a UTF-16 line ends a byte later
     return b""
 
 

@@ -41,6 +41,7 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
             trials.append((sheet, total, line, [_text(cell) for cell in cells]))
     sheet, total, above, header = trials[wanted.choose(trial[-1] for trial in trials)]
     positions = wanted.locate(header)
+    needed = [name for group in wanted.required for name in group]
     for line, cells in enumerate(islice(sheet.rows, above, None), above + 1):
         if line % 1000 == 0:
             progress(f"Reading {wanted.path.name} (rows)", line, total and max(total, line))
@@ -48,7 +49,9 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
         if not any(texts) or texts == header:
             continue
         present = {name: at for name, at in positions.items() if at < len(cells)}
-        if errors := [name for name, at in present.items() if cells[at].data_type == "e"]:
+        if errors := [
+            name for name in needed if name in present and cells[present[name]].data_type == "e"
+        ]:
             yield BadRow(line, f"{errors[0]} holds the error {quoted(texts[present[errors[0]]])}")
         else:
             yield Row(line, {name: texts[at] for name, at in present.items()})

@@ -30,7 +30,7 @@ def run(workspace, tmp_path):
 @pytest.fixture
 def picture(tmp_path):
     def write(name, content=b"pixels"):
-        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         return str(path)
 

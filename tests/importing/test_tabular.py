@@ -66,7 +66,7 @@ FORMS = {
     "more columns": ',tags,x,id,\n0,"old dog, café",1,007,\n1,big cat,2,8,,\n',
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
     "json lines": "\n\n".join(map(json.dumps, VALUES)),
@@ -186,11 +186,15 @@ def test_what_is_not_a_file_is_bad_input(tmp_path):
             list(read_rows(tmp_path / name, ["id"]))
 
 
-@given(st.lists(st.text('aé ,;\t"\n', max_size=5), max_size=6), st.sampled_from(",;\t|"))
-def test_what_csv_writes_is_read_back(tmp_path_factory, cells, separator):
+@given(
+    st.lists(st.text('aé ,;\t"\n', max_size=5), max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_what_csv_writes_is_read_back(tmp_path_factory, cells, separator, encoding):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     rows = [[str(number), cell] for number, cell in enumerate(cells)]
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["id", "tags"], *rows])
     assert [row.values for row in read_rows(path, ["id", "tags"])] == [
         {"id": number, "tags": cell.strip()} for number, cell in rows

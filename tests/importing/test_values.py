@@ -6,11 +6,16 @@ from aspects_db.pipeline.licenses import LICENSES
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.tags import clean_tags, listed_tags
-from aspects_db.pipeline.sources.values import upload_time
+from aspects_db.pipeline.sources.values import photo_id, upload_time
 from aspects_db.spec import clean_tag
 from aspects_db.thesaurus.lexicon import Pair
 
 FEBRUARY_13 = 1707782400
+
+
+def test_ids_stay_text():
+    ids = ["007", "12e45", "1.10", "v1.0", "12345678901234567890"]
+    assert [photo_id(text) for text in [*ids, "12.0"]] == [*ids, "12"]
 
 
 def test_every_licence_by_id_name_and_url():
@@ -27,6 +32,8 @@ def test_every_licence_by_id_name_and_url():
         ("Creative Commons Attribution 4.0 International", 11),
         ("CC0", 9),
         ("4.0", 4),
+        ("9.00E+00", 9),
+        ("nan", None),
         ("CC BY", None),
         ("CC BY 3.0", None),
         ("99", None),
@@ -43,7 +50,7 @@ def test_licence_spellings(text, number):
     [
         *((text, FEBRUARY_13) for text in ("1707782400", "1707782400000", "1707782400.0")),
         *((text, FEBRUARY_13) for text in ("2024-02-13", "20240213", "2024-02-13T01:00+01:00")),
-        *((text, FEBRUARY_13) for text in ("13.02.2024", "2/13/2024", "13 Feb 2024")),
+        *((text, FEBRUARY_13) for text in ("13.02.2024", "2/13/2024", "13 Feb 2024", "45335")),
         ("2024/02/01", FEBRUARY_13 - 12 * 86400),
         *((text, None) for text in ("01/02/2024", "2024", "May", "soon", "13 Feb 2024 1:00 CST")),
     ],
