@@ -1,12 +1,25 @@
 """The lexicon: a spec's adjectives after expansion, and the pairs they make with its nouns."""
 
-from typing import NamedTuple
+import hashlib
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from aspects_db.spec import clean_tag
+from aspects_db.spec import Spec, clean_tag
 
 LEFT, RIGHT = -1, 1
+SIDE_NAMES = {LEFT: "left", RIGHT: "right"}
+
+# Raise this when the same spec would expand differently, so that stored lexicons are remade.
+_RULES_VERSION = 1
+
+Relation = Literal["seed", "synonym", "similar", "antonym", "see also"]
+_RELATION_PHRASES = {
+    "synonym": "a synonym of",
+    "similar": "similar to",
+    "antonym": "an antonym of",
+    "see also": "related to",
+}
 
 
 class Pair(NamedTuple):
@@ -33,11 +46,47 @@ class PairWarning(BaseModel):
     meaning: str
 
 
+class Origin(BaseModel):
+    """How a word was reached for a side."""
+
+    aspect: str
+    polarity: int
+    relation: Relation = "seed"
+    via: str = ""
+    round: int = 0
+    senses: dict[str, str] = {}  # definitions, by the names that thesaurus.senses takes
+
+    @property
+    def side(self) -> str:
+        return f"{self.aspect}, {SIDE_NAMES[self.polarity]}"
+
+    @property
+    def explanation(self) -> str:
+        """One line for a person: `similar to "big" (round 1), meaning "unusually great"`."""
+        how = "a seed in the spec"
+        if self.relation != "seed":
+            how = f'{_RELATION_PHRASES[self.relation]} "{self.via}" (round {self.round})'
+        meanings = " and ".join(f'"{definition}"' for definition in self.senses.values())
+        return f"{how}, meaning {meanings}" if meanings else how
+
+
+class Refusal(Origin):
+    """A word that was reached for a side and kept off it."""
+
+    word: str
+    reason: str
+
+
 class Lexicon(BaseModel):
     aspects: dict[str, Sides]
     nouns: list[str]
     excluded_pairs: list[tuple[str, str]] = []  # (adjective, noun)
     warnings: list[PairWarning] = []
+    origins: dict[str, Origin] = {}  # by adjective
+    sexualised: list[str] = []  # adjectives that are kept from thesaurus.child_nouns
+    refusals: list[Refusal] = []
+    fingerprint: str = ""  # of the spec that it came from
+    shipped: bool = False  # taken from the package, and not expanded on this machine
 
     def pairs(self) -> list[Pair]:
         """Every pair that is not excluded, sorted."""
@@ -50,3 +99,9 @@ class Lexicon(BaseModel):
             for noun in self.nouns
             if (adjective, noun) not in excluded
         )
+
+
+def fingerprint(spec: Spec) -> str:
+    """A digest of the parts of a spec that decide its lexicon."""
+    parts = spec.model_dump_json(include={"nouns", "aspects", "thesaurus"})
+    return hashlib.sha256(f"{_RULES_VERSION} {parts}".encode()).hexdigest()

@@ -1,0 +1,61 @@
+"""Which senses the user means by their seeds."""
+
+from collections.abc import Iterable
+
+from aspects_db.spec import Aspect
+from aspects_db.thesaurus.clusters import opposition, refer
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT
+from aspects_db.thesaurus.pins import Pins
+from aspects_db.thesaurus.wordnet import Use
+
+# A second sense counts too if it scores this much of the best: old is "not young" and "not new".
+_RUNNER_UP = 0.4
+# A common sense with no evidence for it beats one that is opposed only in rare senses.
+_BENEFIT_OF_DOUBT = 0.03
+# Only a direct antonym overrules a sense that has this share of the word's use.
+_DOMINANT = 0.6
+
+
+def choose_senses(aspect: Aspect, pins: Pins) -> dict[int, list[Use]]:
+    """For each side, its seeds in the senses that the rest of the aspect calls for."""
+    seeds = {LEFT: sorted(aspect.left), RIGHT: sorted(aspect.right)}
+    shares = {side: _shares(map(pins.uses, words)) for side, words in seeds.items()}
+    return {
+        side: [
+            use
+            for word in words
+            for use in (pins.uses(word) if word in pins else _best_uses(word, side, shares))
+        ]
+        for side, words in seeds.items()
+    }
+
+
+def _shares(words: Iterable[list[Use]]) -> dict[Use, float]:
+    """Each use's share of its word."""
+    return {use: use.weight / sum(other.weight for other in uses) for uses in words for use in uses}
+
+
+def _best_uses(word: str, side: int, shares: dict[int, dict[Use, float]]) -> list[Use]:
+    share, opposite = shares[side], shares[-side]
+    uses = [use for use in share if use.word == word]
+    direct = [use for use in uses if any(far.sense in use.sense.antonyms for far in opposite)]
+    if not uses or (not direct and share[uses[0]] >= _DOMINANT):
+        return uses[:1]
+
+    evidence, scores = {}, {}
+    for use in uses:
+        head = use.sense.head
+        against = [part * opposition(head, far.sense.head) for far, part in opposite.items()]
+        beside = [share[near] * refer(head, near.sense.head) for near in share if near.word != word]
+        evidence[use] = max(against, default=0) + max(beside, default=0) / 3
+        obscure = use.sense.is_technical or (uses[0].seen and not use.seen and use not in direct)
+        scores[use] = share[use] * (_BENEFIT_OF_DOUBT + evidence[use]) / (3 if obscure else 1)
+
+    best = max(uses, key=scores.__getitem__)
+    if not evidence[best] and not best.seen:
+        return []  # Nothing speaks for any sense: WordNet's "crying" is urgent or blatant.
+    return [
+        use
+        for use in uses
+        if use is best or (use in direct and scores[use] >= _RUNNER_UP * scores[best])
+    ]

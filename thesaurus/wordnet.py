@@ -1,0 +1,136 @@
+"""WordNet's adjectives, as the expansion sees them.
+
+WordNet keeps adjectives in clusters: a head sense (large) with its satellites (huge, giant).
+Heads have antonyms, and "see also" links to the heads of related clusters.
+"""
+
+import math
+from collections import defaultdict
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from aspects_db.spec import clean_tag
+
+
+def _spelling(lemma: Any) -> str:
+    return str(lemma.name()).lower().replace("_", " ")
+
+
+class Sense:
+    """One meaning, shared by its synonyms. There is one object for each."""
+
+    def __init__(self, wordnet: "WordNet", synset: Any) -> None:
+        self._wordnet = wordnet
+        self._synset = synset
+        self.words = tuple(dict.fromkeys(map(_spelling, synset.lemmas())))
+        self.definition: str = synset.definition()
+
+    def __lt__(self, other: "Sense") -> bool:
+        return (self.words, self.definition) < (other.words, other.definition)
+
+    @cached_property
+    def head(self) -> "Sense":
+        """The head of this sense's cluster, which may be itself."""
+        return self._senses(self._synset.similar_tos())[0] if self._synset.pos() == "s" else self
+
+    @cached_property
+    def satellites(self) -> list["Sense"]:
+        return self._senses(self._synset.similar_tos()) if self.head is self else []
+
+    @cached_property
+    def cluster_words(self) -> set[str]:
+        return {word for sense in (self.head, *self.head.satellites) for word in sense.words}
+
+    @cached_property
+    def antonyms(self) -> list["Sense"]:
+        lemmas = self._synset.lemmas()
+        return self._senses([other.synset() for lemma in lemmas for other in lemma.antonyms()])
+
+    @cached_property
+    def see_also(self) -> list["Sense"]:
+        return self._senses(self._synset.also_sees())
+
+    @cached_property
+    def labels(self) -> set[str]:
+        """WordNet's usage labels, such as "archaism" and "ethnic slur"."""
+        return {_spelling(label.lemmas()[0]) for label in self._synset.usage_domains()}
+
+    @cached_property
+    def is_technical(self) -> bool:
+        return bool(self._synset.topic_domains())
+
+    def _senses(self, synsets: list[Any]) -> list["Sense"]:
+        return sorted({self._wordnet.sense(synset) for synset in synsets})
+
+
+class Use(NamedTuple):
+    """A word in one of its senses."""
+
+    word: str
+    number: int  # WordNet numbers a word's senses from 1, commonest first
+    sense: Sense
+    seen: int  # times in the texts that WordNet's makers tagged with senses
+    precedes_nouns: bool
+
+    @property
+    def weight(self) -> float:
+        """How common it is. The counts come from a small corpus, so they are damped."""
+        return math.sqrt(self.seen + 1)
+
+    @property
+    def name(self) -> str:
+        # NLTK's own names for satellites change from one of its versions to the next.
+        return f"{self.word.replace(' ', '_')}.a.{self.number:02}"
+
+
+class WordNet:
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+        self._senses: dict[Any, Sense] = {}
+        self._uses: dict[tuple[str, str], list[Use]] = {}
+
+    def sense(self, synset: Any) -> Sense:
+        if synset not in self._senses:
+            self._senses[synset] = Sense(self, synset)
+        return self._senses[synset]
+
+    def uses(self, word: str, part_of_speech: str = "a") -> list[Use]:
+        """The senses of a word, commonest first. "Well off" finds "well-off"."""
+        if (word, part_of_speech) not in self._uses:
+            spellings = (word.replace(" ", "_"), word.replace(" ", "-"), word.replace("-", "_"))
+            found = (self._reader.lemmas(name, part_of_speech) for name in spellings)
+            lemmas = {lemma.synset(): lemma for lemma in next(filter(None, found), [])}
+            self._uses[word, part_of_speech] = [
+                Use(
+                    word,
+                    number,
+                    self.sense(synset),
+                    lemma.count(),
+                    lemma.syntactic_marker() not in ("(p)", "(ip)"),
+                )
+                for number, (synset, lemma) in enumerate(lemmas.items(), 1)
+            ]
+        return self._uses[word, part_of_speech]
+
+    def other_uses(self, word: str) -> list[Use]:
+        """The word as a noun, verb or adverb."""
+        return [use for part_of_speech in "nvr" for use in self.uses(word, part_of_speech)]
+
+    def entries_for_tag(self, tag: str) -> list[Use]:
+        """The commonest sense of each entry, of any part of speech, that makes this tag."""
+        words = self._words_by_tag.get(tag, ())
+        return [use for word in words for part in "navr" for use in self.uses(word, part)[:1]]
+
+    @cached_property
+    def _words_by_tag(self) -> dict[str, list[str]]:
+        words = defaultdict(list)
+        for name in sorted(self._reader.all_lemma_names()):
+            words[clean_tag(name)].append(name.replace("_", " "))
+        return words
+
+
+@cache
+def open_wordnet() -> WordNet:
+    from aspects_db.thesaurus.loading import open_reader  # NLTK takes seconds to import
+
+    return WordNet(open_reader())
