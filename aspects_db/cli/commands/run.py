@@ -1,0 +1,75 @@
+"""`run` and `demo`: the whole job, through the Prefect flow."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.context import open_workspace
+from aspects_db.cli.reports import print_funnel, print_release, print_scores, print_whereabouts
+from aspects_db.cli.terminal import progress_bars
+from aspects_db.errors import ReviewNeeded
+
+if TYPE_CHECKING:
+    from aspects_db.flows.build import Run
+    from aspects_db.workspace import Workspace
+
+
+@click.command()
+def run() -> None:
+    """Run the whole job. It stops at the review until that is approved."""
+    from aspects_db.flows.server import prefect_server
+
+    workspace = open_workspace()
+    with prefect_server(workspace):
+        _report(_run_flow(workspace))
+
+
+@click.command()
+@click.argument(
+    "folder", metavar="[DIR]", default="aspects-db-demo", type=click.Path(path_type=Path)
+)
+def demo(folder: Path) -> None:
+    """Run the whole job on generated images from a local stand-in for Flickr."""
+    from aspects_db.flows.server import prefect_server
+    from aspects_db.sandbox.tour import answer_review, demo_workspace, serve_demo
+
+    workspace = demo_workspace(folder)
+    click.echo(f"The demo's workspace is {folder}. Its photos are generated, not from Flickr.")
+    with serve_demo(workspace) as population, prefect_server(workspace):
+        outcome = _run_flow(workspace)
+        if not outcome.built:
+            script = answer_review(workspace, population)
+            click.echo(
+                f"The flow stopped at the review gate with {len(outcome.funnel.pending)} pairs. "
+                f"No person reviews the demo: its verdicts are scripted, in {script}\n"
+            )
+            outcome = _run_flow(workspace)
+    _report(outcome)
+
+
+def _run_flow(workspace: "Workspace") -> "Run":
+    from aspects_db.flows import tasks
+    from aspects_db.flows.build import build_aspects_db
+
+    with progress_bars() as progress:
+        tasks.progress.set(progress)
+        return build_aspects_db(str(workspace.root))
+
+
+def _report(outcome: "Run") -> None:
+    from aspects_db.pipeline.review.approval import next_step
+
+    if not (outcome.built and outcome.results):
+        print_funnel(outcome.funnel)
+        raise ReviewNeeded(
+            f"\nWaiting for review. {next_step(outcome.funnel)} `aspects-db run` then goes on."
+        )
+    print_release(outcome.built)
+    click.echo()
+    print_scores(outcome.results)
+    click.echo()
+    print_whereabouts(outcome.built)
+
+
+COMMANDS = [run, demo]
