@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint install lock
+.PHONY: demo test lint install models lock
 
 demo: $(READY)
 	$(BIN)/aspects-db demo
@@ -11,13 +11,15 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: $(READY)
+lint: models
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p aspects_db
 	$(BIN)/lint-imports
 
 install: $(READY)
+
+models: $(VENV)/.models
 
 # Without compiled bytecode, Prefect starts several times more slowly.
 $(READY): pyproject.toml requirements.lock
@@ -27,6 +29,13 @@ $(READY): pyproject.toml requirements.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
 	touch $@
 
+$(VENV)/.models: $(READY) requirements-models.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements-models.lock
+	touch $@
+
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make lock" --group dev pyproject.toml
+
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command "make lock" --group dev pyproject.toml -o requirements.lock
+	$(COMPILE) --extra models -o requirements-models.lock
+	$(COMPILE) --constraint requirements-models.lock -o requirements.lock

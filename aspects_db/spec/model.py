@@ -1,67 +1,28 @@
 """The spec's tables, keys and defaults."""
 
-import difflib
 import math
-from typing import Annotated, Any, Literal, Self
+import zoneinfo
+from datetime import datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
+from cronsim import CronSim, CronSimError
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from aspects_db.spec.baselines import Baselines
+from aspects_db.spec.table import (
+    Count,
+    Table,
+    Texts,
+    Word,
+    Words,
+    as_list,
+    check_word,
+    did_you_mean,
+    first_spellings,
 )
-
 from aspects_db.spec.words import cell_name, clean_tag, plain_word
 
-MAX_WORD_LENGTH = 100
-
-
-def _check_word(text: str) -> str:
-    if not clean_tag(text):
-        raise ValueError(f"{text!r} has no letter or digit")
-    if "," in text:
-        raise ValueError(f'{text!r} holds a comma; quote each word by itself, as in ["a", "b"]')
-    if len(text) > MAX_WORD_LENGTH:
-        raise ValueError(f"{text[:20]!r}... is longer than {MAX_WORD_LENGTH} characters")
-    return plain_word(text)
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _first_spellings(words: list[str]) -> list[str]:
-    """Words that make the same tag are one word."""
-    by_tag: dict[str, str] = {}
-    for word in words:
-        by_tag.setdefault(clean_tag(word), word)
-    return list(by_tag.values())
-
-
-def did_you_mean(word: str, known: list[str]) -> str:
-    nearest = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0)
-    return f' Did you mean "{nearest[0]}"?' if nearest else ""
-
-
-Word = Annotated[str, AfterValidator(_check_word)]
-Words = Annotated[list[Word], BeforeValidator(_as_list), AfterValidator(_first_spellings)]
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f'unknown key "{key}".{_suggest_key(key, cls)}')
-        return values
+ExportFormat = Literal["imagefolder", "parquet", "webdataset", "urls"]
 
 
 class Aspect(Table):
@@ -71,9 +32,44 @@ class Aspect(Table):
 
 class Thesaurus(Table):
     rounds: Annotated[int, Field(ge=0, le=10)] = 2
-    exclude: Annotated[list[Word], BeforeValidator(_as_list)] = []
+    exclude: Annotated[list[Word], BeforeValidator(as_list)] = []
     child_nouns: Words = []
     senses: dict[Word, Texts] = {}
+
+
+class Schedule(Table):
+    cron: str
+    timezone: str = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _check_cron(cls, cron: str) -> str:
+        try:
+            if len(cron.split()) != 5:
+                raise CronSimError("It needs five fields")
+            CronSim(cron, datetime.now())
+        except CronSimError as error:
+            raise ValueError(
+                f'"{cron}" is not a cron schedule. {error}. "0 3 * * *" is every day at 03:00.'
+            ) from None
+        return " ".join(cron.split())
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str) -> str:
+        known = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+        if not (zone := known.get(name.strip().lower().replace(" ", "_"))):
+            raise ValueError(f'there is no time zone "{name}".{did_you_mean(name, list(known))}')
+        return zone
+
+
+def _as_schedule(value: object) -> object:
+    if isinstance(value, str):
+        return {"cron": value} if value.strip() else None
+    return value
+
+
+Scheduled = Annotated[Schedule | None, BeforeValidator(_as_schedule)]
 
 
 class Crawl(Table):
@@ -85,6 +81,8 @@ class Crawl(Table):
     tags_per_query: Annotated[int, Field(ge=1, le=200)] = 20
     calls_per_hour: Annotated[Count, Field(ge=1)] = 3400
     downloads_per_second: Annotated[float, Field(gt=0)] = 10
+    schedule: Scheduled = None
+    recheck_schedule: Scheduled = None
 
 
 class Filters(Table):
@@ -99,11 +97,17 @@ class Filters(Table):
     pair_min_owners: Count = 0
 
 
+class Review(Table):
+    reviewers_per_pair: Annotated[int, Field(ge=1, le=100)] = 1
+
+
 class Release(Table):
     seed: int = 0
     splits: list[Annotated[float, Field(ge=0)]] = [0.5, 0.2, 0.3]
     zero_shot: Texts = []
+    split_by: Literal["image", "owner"] = "image"
     description: str = ""
+    exports: Annotated[list[ExportFormat], BeforeValidator(as_list)] = []
 
     @field_validator("splits")
     @classmethod
@@ -124,12 +128,14 @@ class Spec(Table):
     thesaurus: Thesaurus = Thesaurus()
     crawl: Crawl = Crawl()
     filters: Filters = Filters()
+    review: Review = Review()
     release: Release = Release()
+    baselines: Baselines = Baselines()
 
     @property
     def noun_list(self) -> list[str]:
         """Every noun once, in the order written."""
-        return _first_spellings([noun for group in self.nouns.values() for noun in group])
+        return first_spellings([noun for group in self.nouns.values() for noun in group])
 
     @property
     def zero_shot_cells(self) -> set[tuple[str, str]]:
@@ -147,7 +153,7 @@ class Spec(Table):
     @field_validator("aspects")
     @classmethod
     def _check_aspects(cls, aspects: dict[str, Aspect]) -> dict[str, Aspect]:
-        if len({_check_word(name) for name in aspects}) < len(aspects):
+        if len({check_word(name) for name in aspects}) < len(aspects):
             raise ValueError("two aspects have names that differ only in case or spacing")
         homes: dict[str, str] = {}
         clashes = []
@@ -173,11 +179,3 @@ class Spec(Table):
                     + did_you_mean(cell, list(known))
                 )
         return self
-
-
-def _suggest_key(key: str, table: type[Table]) -> str:
-    """Name the table that a misplaced key belongs in, or else the nearest key of this one."""
-    for name, field in Spec.model_fields.items():
-        if key in getattr(field.annotation, "model_fields", ()):
-            return f" It belongs under [{name}]."
-    return did_you_mean(key, list(table.model_fields))

@@ -46,7 +46,9 @@ class Workspace:
         elif read_spec_text(path) != spec_text:
             raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
         if not (ignore := root / ".gitignore").exists():
-            write_atomically(ignore, b".env\n.prefect/\naspects.db*\n.build.lock\nimages/\nreleases/\n")
+            write_atomically(
+                ignore, b".env\n.prefect/\naspects.db*\n.build.lock\nimages/\nreleases/\n"
+            )
         _ = workspace.database
         return workspace
 

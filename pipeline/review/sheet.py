@@ -14,7 +14,7 @@ from aspects_db.pipeline.review.log import Review, Words, replay, reviewer_name
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.tabular import BadRow, read_rows
 from aspects_db.spec import clean_tag
-from aspects_db.spec.model import did_you_mean
+from aspects_db.spec.table import did_you_mean
 from aspects_db.thesaurus.lexicon import LEFT, Lexicon
 from aspects_db.workspace import Workspace, write_atomically
 
