@@ -1,0 +1,61 @@
+"""Running the site in a thread of this process."""
+
+import errno
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.site.app import open_app
+
+DEFAULT_PORT = 8765
+_PARTING_SECONDS = 2
+
+
+@contextmanager
+def serve_site(
+    workspace_root: Path,
+    *,
+    host: str = "127.0.0.1",
+    port: int,
+    on_approval: Callable[[], None] | None = None,
+) -> Iterator[str]:
+    """Serve the site until the block ends, and yield its address. Port 0 picks a free one."""
+    with _listen(host, port) as listener, open_app(workspace_root, on_approval) as app:
+        # No access log, since a reviewer's link holds their token.
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            timeout_graceful_shutdown=_PARTING_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="site", daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                if not thread.is_alive():
+                    raise AspectsDbError("The review site did not start.")
+                time.sleep(0.01)
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise BadInput(
+                f"Port {port} is in use. Stop what holds it, or give --port N."
+            ) from None
+        raise BadInput(f"The site cannot listen on {host}, port {port}: {error}.") from None
