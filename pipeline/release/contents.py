@@ -58,6 +58,7 @@ def make_record(
     review = snapshot.review
     funnel = trace_funnel(snapshot, snapshot.ruled_out | draw.unusable)
     offered = new_owner(draw.candidates).groupby(draw.candidates["pair"]).agg(["size", "sum"])
+    inherited = snapshot.pool.photos.iloc[draw.chosen["photo"][draw.chosen["inherited"]]]
     return Record(
         name=name,
         parent=parent,
@@ -65,7 +66,7 @@ def make_record(
         made_by=f"aspects-db {__version__}",
         counts=format.Counts(
             images=len(manifest),
-            inherited=_count_inherited(snapshot.pool, draw.chosen),
+            inherited=count_inherited(manifest.merge(inherited[["source", "photo_id"]])),
             cells=count_cells(manifest),
             pairs=[
                 format.PairCount(
@@ -105,15 +106,16 @@ def count_cells(manifest: pd.DataFrame) -> list[format.CellCount]:
     ]
 
 
-def _count_inherited(pool: Pool, chosen: pd.DataFrame) -> list[format.InheritedCount]:
+def count_inherited(images: pd.DataFrame) -> list[format.InheritedCount]:
+    """`images` are the manifest's rows whose splits were fixed before."""
     counts = []
-    for _, images in chosen[chosen["inherited"]].groupby("side"):
+    for side, members in images.groupby(SIDE):
         splits = {
-            column: np.bincount(images[column], minlength=len(SPLITS)).tolist()
+            column: members[column].value_counts().reindex(SPLITS, fill_value=0).tolist()
             for column in ("split", "zero_shot_split")
         }
-        side = pool.pairs[images["pair"].iloc[0]]._asdict()
-        counts.append(format.InheritedCount.model_validate(side | splits))
+        values = dict(zip(SIDE, side, strict=True)) | splits
+        counts.append(format.InheritedCount.model_validate(values))
     return counts
 
 

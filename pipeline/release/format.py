@@ -108,6 +108,8 @@ class Record(BaseModel):
     parent: str | None
     revision: int = 1
     created: str
+    revised: str | None = None
+    removed: dict[str, int] = {}  # images taken out since revision 1, by reason
     made_by: str
     manifest_sha256: str = ""
     counts: Counts
