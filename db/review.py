@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
-from aspects_db.db.tables import approvals, review_events
+from aspects_db.db.tables import approvals, downloads, photos, review_events, takedowns
 
 
 class Kind(StrEnum):
@@ -16,6 +16,7 @@ class Kind(StrEnum):
     REJECT = "reject"
     ACCEPT_UNSEEN = "accept unseen"  # by `approve --accept-pending`
     STRIKE = "strike"
+    NOTE = "note"
     UNDO = "undo"
 
 
@@ -48,10 +49,20 @@ def append_events(connection: Connection, events: Iterable[Event]) -> list[int]:
     return [connection.execute(statement, asdict(event)).scalar_one() for event in events]
 
 
-def load_events(connection: Connection) -> dict[int, Event]:
-    """The whole log by id, oldest first."""
+def load_events(connection: Connection, after: int = 0) -> dict[int, Event]:
+    """The log by id, oldest first: all of it, or what follows the event `after`."""
+    return _events(connection, review_events.c.id > after)
+
+
+def load_pair_events(connection: Connection, adjective: str, noun: str) -> dict[int, Event]:
+    columns = review_events.c
+    return _events(connection, (columns.adjective == adjective) & (columns.noun == noun))
+
+
+def _events(connection: Connection, wanted: ColumnElement[bool]) -> dict[int, Event]:
     events = {}
-    for row in connection.execute(select(review_events).order_by(review_events.c.id)).mappings():
+    query = select(review_events).where(wanted).order_by(review_events.c.id)
+    for row in connection.execute(query).mappings():
         values: dict[str, Any] = dict(row, kind=Kind(row["kind"]))
         event_id = values.pop("id")
         events[event_id] = Event(**values)
@@ -66,3 +77,11 @@ def last_approval(connection: Connection) -> Approval | None:
     columns = [column for column in approvals.c if column.name != "id"]
     row = connection.execute(select(*columns).order_by(approvals.c.id.desc()).limit(1)).first()
     return Approval(**row._asdict()) if row else None
+
+
+def photos_stamp(connection: Connection) -> tuple[object, ...]:
+    """A value that changes whenever the photos under review do."""
+    times = photos.c.seen_at, downloads.c.at, takedowns.c.at
+    return tuple(
+        tuple(connection.execute(select(func.count(at), func.max(at))).one()) for at in times
+    )

@@ -69,14 +69,15 @@ def take_snapshot(workspace: Workspace) -> Snapshot:
             stored=count_photos(connection),
             pool=pool,
             outcomes={photo: by_row[row] for photo, row in rows if row in by_row},
-            review=replay(load_events(connection)),
+            review=replay(load_events(connection), workspace.spec.review.reviewers_per_pair),
             approval=last_approval(connection),
         )
 
 
-def approval_digest(lexicon: Lexicon, filters: Filters) -> str:
+def approval_digest(lexicon: Lexicon, filters: Filters, review: Review) -> str:
     # Defaults are left out so that a later version's new filter does not void stored approvals.
-    content = [lexicon.pairs(), filters.model_dump(exclude_defaults=True)]
+    content: list[object] = [lexicon.pairs(), filters.model_dump(exclude_defaults=True)]
+    content += review.held_back  # so reviewers_per_pair counts only where it changes a verdict
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
@@ -88,6 +89,7 @@ def why_unapproved(
         return "nobody has approved the review"
     if approval.last_event != review.last_event:
         return f"the verdicts have changed since {approval.reviewer} approved"
-    if approval.digest != approval_digest(lexicon, filters):
-        return f"the lexicon or the filters have changed since {approval.reviewer} approved"
+    if approval.digest != approval_digest(lexicon, filters, review):
+        settings = "the lexicon, the filters or review.reviewers_per_pair"
+        return f"{settings} have changed since {approval.reviewer} approved"
     return None

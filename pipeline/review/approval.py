@@ -21,8 +21,7 @@ from aspects_db.workspace import Workspace
 Pending = Literal["accept", "skip"]
 
 _HOW_TO_REVIEW = (
-    "Review them with `aspects-db review export FILE` and "
-    "`aspects-db review import FILE --reviewer NAME`"
+    "Review them with `aspects-db review serve`, or as CSV with `aspects-db review export FILE`"
 )
 
 
@@ -49,11 +48,14 @@ def approve_snapshot(
             for p in trace_funnel(snapshot, snapshot.ruled_out).pending
         ]
     with workspace.database.write() as connection:
-        if max(load_events(connection), default=0) != snapshot.review.last_event:
+        events, needed = load_events(connection), snapshot.review.reviewers_per_pair
+        if replay(events).last_event != snapshot.review.last_event:
             raise AspectsDbError("A verdict came in meanwhile. Look again, then approve.")
+        events |= zip(append_events(connection, unseen), unseen, strict=True)
+        review = replay(events, needed)
         approval = Approval(
-            last_event=max(append_events(connection, unseen), default=snapshot.review.last_event),
-            digest=approval_digest(snapshot.lexicon, snapshot.spec.filters),
+            last_event=review.last_event,
+            digest=approval_digest(snapshot.lexicon, snapshot.spec.filters, review),
             pending=pending if funnel.pending else None,
             reviewer=reviewer,
         )
@@ -65,7 +67,8 @@ def is_approved(workspace: Workspace) -> bool:
     """Whether a build may go ahead. It reads no photos, so it is quick at any size."""
     lexicon = current_lexicon(workspace)
     with workspace.database.read() as connection:
-        approval, review = last_approval(connection), replay(load_events(connection))
+        approval, events = last_approval(connection), load_events(connection)
+    review = replay(events, workspace.spec.review.reviewers_per_pair)
     return why_unapproved(approval, review, lexicon, workspace.spec.filters) is None
 
 

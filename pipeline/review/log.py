@@ -1,8 +1,9 @@
 """What the review log amounts to: each pair's verdict, and the photos struck out."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from aspects_db.db.review import Event, Kind
 from aspects_db.errors import BadInput
@@ -11,40 +12,95 @@ from aspects_db.pipeline.selection.usable import Strike
 Words = tuple[str, str]
 """A pair's adjective and noun."""
 
+VOTES = (Kind.ACCEPT, Kind.REJECT)
 _MAX_NAME_LENGTH = 100
 
 
 @dataclass(frozen=True)
 class Review:
-    last_event: int
+    last_event: int  # notes aside, since they change no release
+    standing: dict[int, Event]  # by id: what has not been undone
+    reviewers_per_pair: int
     votes: dict[Words, dict[str, Event]]  # each reviewer's latest word on a pair, oldest first
     verdicts: dict[Words, Kind]
     strikes: list[Strike]
 
+    @cached_property
+    def disagreements(self) -> list[Words]:
+        """The pairs with enough votes, but with no majority behind a verdict."""
+        return [
+            words
+            for words, votes in self.votes.items()
+            if len(votes) >= max(self.reviewers_per_pair, 2)
+            and (words not in self.verdicts or _majority(votes.values()) != self.verdicts[words])
+        ]
 
-def replay(events: Mapping[int, Event]) -> Review:
-    """A pair's verdict is the latest given. Any reviewer's outranks an acceptance unseen."""
+    @cached_property
+    def notes(self) -> dict[Words, list[Event]]:
+        notes = defaultdict(list)
+        for event in self.standing.values():
+            if event.note:
+                notes[event.adjective, event.noun].append(event)
+        return dict(notes)
+
+    @cached_property
+    def held_back(self) -> list[tuple[Words, Kind | None]]:
+        """The verdicts that would be otherwise with one reviewer to a pair, as they are now."""
+        return sorted(
+            (words, self.verdicts.get(words))
+            for words, votes in self.votes.items()
+            if self.verdicts.get(words) != _settle(list(votes.values()), 1)
+        )
+
+    def waits_for(self, words: Words) -> str | None:
+        """Why a pair that has votes has no verdict."""
+        if not (votes := len(self.votes.get(words, ()))) or words in self.verdicts:
+            return None
+        if votes < self.reviewers_per_pair:
+            return f"{votes} of {self.reviewers_per_pair} reviewers have voted"
+        return f"tied, {votes // 2} to {votes // 2}"
+
+
+def replay(events: Mapping[int, Event], reviewers_per_pair: int = 1) -> Review:
+    """Settle the votes. An acceptance unseen fills a gap, until a reviewer next votes."""
     undone = {event.undoes for event in events.values()}
+    standing = {n: e for n, e in events.items() if n not in undone and e.kind != Kind.UNDO}
     votes: dict[Words, dict[str, Event]] = defaultdict(dict)
     verdicts: dict[Words, Kind] = {}
     strikes = []
-    for number, event in events.items():
+    for event in standing.values():
         words = event.adjective, event.noun
-        if number in undone:
-            continue
         if event.kind == Kind.STRIKE:
             strikes.append(Strike(*words, event.source or "", event.photo_id, event.owner))
         elif event.kind == Kind.ACCEPT_UNSEEN:
-            verdicts.setdefault(words, event.kind)
-        elif event.kind != Kind.UNDO:
+            verdicts[words] = event.kind
+        elif event.kind in VOTES:
             votes[words].pop(event.reviewer, None)
             votes[words][event.reviewer] = event
-            verdicts[words] = event.kind
-    return Review(max(events, default=0), dict(votes), verdicts, strikes)
+            verdicts.pop(words, None)
+    for words, cast in votes.items():
+        if verdict := _settle(list(cast.values()), reviewers_per_pair):
+            verdicts[words] = verdict
+    weighty = (n for n, e in events.items() if events.get(e.undoes or n, e).kind != Kind.NOTE)
+    return Review(
+        max(weighty, default=0), standing, reviewers_per_pair, dict(votes), verdicts, strikes
+    )
 
 
-def reviewer_name(text: str) -> str:
+def reviewer_name(text: str, known: Iterable[str] = ()) -> str:
+    """A tidy name, spelt as it is among `known`, lest "Ana" and "ana" count as two reviewers."""
     name = " ".join(text.split())
     if not name or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
         raise BadInput(f"A reviewer needs a name of 1 to {_MAX_NAME_LENGTH} printable characters.")
-    return name
+    return next((other for other in known if other.casefold() == name.casefold()), name)
+
+
+def _settle(votes: list[Event], needed: int) -> Kind | None:
+    if needed == 1:
+        return votes[-1].kind
+    return _majority(votes) if len(votes) >= needed else None
+
+
+def _majority(votes: Iterable[Event]) -> Kind | None:
+    lead = sum(1 if vote.kind == Kind.ACCEPT else -1 for vote in votes)
+    return None if lead == 0 else Kind.ACCEPT if lead > 0 else Kind.REJECT
