@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from aspects_db.pipeline.features.extraction import Features
+from aspects_db.pipeline.features import Features
 
 Metric = Callable[[pd.DataFrame, ArrayLike], float]
 

@@ -1,36 +1,102 @@
-"""The features stage: a vector for each image."""
+"""The features stage: a vector for each image or text, computed once."""
 
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.features.histogram import histogram_features
+from aspects_db.pipeline.features.cache import Features, VectorCache
+from aspects_db.pipeline.features.histogram import EDGE, histogram_features
+from aspects_db.pipeline.features.names import HISTOGRAM, Model, find_model, has_text_side
+from aspects_db.pipeline.features.reading import file_checksum, read_image
 from aspects_db.progress import Progress, silent
 
-Features = NDArray[np.float32]
-HISTOGRAM = "histogram"
+Item = TypeVar("Item")
+
+_SHARD = 128  # items: the unit of work, and the most that a kill loses
+_LABEL = "Extracting features"
 
 
 def extract_features(name: str, files: Sequence[Path], progress: Progress = silent) -> Features:
-    if name != HISTOGRAM:
-        raise BadInput(f'There are no features called "{name}". Use --features {HISTOGRAM}.')
+    """A row for each file. For a model with a text side, rows have unit length."""
+    if name == HISTOGRAM:
+        return _histograms(files, progress)
+    model = find_model(name)
+    cache = VectorCache(f"{model.key}/images")
+    checksums = [file_checksum(file) for file in files]
+    return _through(cache, checksums, files, partial(features_of_batch, model), progress)
+
+
+def embed_texts(name: str, texts: Sequence[str]) -> Features:
+    """A row of unit length for each text, whose dot product with an image's is their cosine."""
+    if not has_text_side(name):
+        raise BadInput(
+            f'The features "{name}" cannot embed texts. '
+            "Use a model that can, such as google/siglip-base-patch16-224."
+        )
+    model = find_model(name)
+    cache = VectorCache(f"{model.key}/texts")
+    checksums = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    return _through(cache, checksums, texts, partial(_embed_batch, model), silent)
+
+
+def features_of_batch(model: Model, files: Sequence[Path]) -> Features:
+    """Touches no cache and can be pickled. Each process loads the model once."""
+    from aspects_db.pipeline.features.encoders import load_encoder
+
+    return load_encoder(model).encode_images(files)
+
+
+def _embed_batch(model: Model, texts: Sequence[str]) -> Features:
+    from aspects_db.pipeline.features.encoders import load_encoder
+
+    return load_encoder(model).encode_texts(texts)
+
+
+def _through(
+    cache: VectorCache,
+    checksums: list[str],
+    items: Sequence[Item],
+    compute: Callable[[Sequence[Item]], Features],
+    progress: Progress,
+) -> Features:
+    rows: dict[str, list[int]] = {}
+    for row, checksum in enumerate(checksums):
+        rows.setdefault(checksum, []).append(row)
+    total = len(rows)
+    result = np.empty((len(items), 0), np.float32)
+
+    def fill(found: Sequence[str], vectors: Features) -> None:
+        nonlocal result
+        if not result.size:
+            result = np.empty((len(items), vectors.shape[1]), np.float32)
+        for checksum, vector in zip(found, vectors, strict=True):
+            result[rows.pop(checksum)] = vector
+        progress(_LABEL, total - len(rows), total)
+
+    progress(_LABEL, 0, total)
+    for found, vectors in cache.read(rows):
+        fill(found, vectors)
+    missing = list(rows)
+    for start in range(0, len(missing), _SHARD):
+        batch = missing[start : start + _SHARD]
+        vectors = compute([items[rows[checksum][0]] for checksum in batch])
+        cache.add(batch, vectors)
+        fill(batch, vectors)
+    return result
+
+
+def _histograms(files: Sequence[Path], progress: Progress) -> Features:
+    """Not cached: a histogram costs about a millisecond."""
     vectors = []
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        for vector in threads.map(_of_file, files):
+        for vector in threads.map(lambda file: histogram_features(read_image(file, EDGE)), files):
             vectors.append(vector)
-            progress("Extracting features", len(vectors), len(files))
-    return np.stack(vectors)
-
-
-def _of_file(file: Path) -> Features:
-    try:
-        with Image.open(file) as image:
-            return histogram_features(image)
-    except OSError:
-        raise BadInput(f"{file} is missing or is not an image.") from None
+            progress(_LABEL, len(vectors), len(files))
+    return np.stack(vectors) if vectors else np.empty((0, 0), np.float32)

@@ -4,25 +4,25 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-_EDGE = 64
+EDGE = 64
 _HUES, _SATURATIONS, _VALUES = 8, 3, 4
 _DIRECTIONS = 9
 
 
 def _regions(per_edge: int) -> NDArray[np.int64]:
     """Each pixel's square in a grid."""
-    band = np.arange(_EDGE) * per_edge // _EDGE
+    band = np.arange(EDGE) * per_edge // EDGE
     return band[:, None] * per_edge + band
 
 
-_COLOUR_REGIONS = np.pad(np.ones((_EDGE // 2,) * 2, np.int64), _EDGE // 4)  # the rim and the centre
+_COLOUR_REGIONS = np.pad(np.ones((EDGE // 2,) * 2, np.int64), EDGE // 4)  # the rim and the centre
 _GRADIENT_REGIONS = _regions(4)
 
 
 def histogram_features(image: Image.Image) -> NDArray[np.float32]:
     """Square roots of shares, so that a dot product compares two histograms fairly."""
-    image.draft("RGB", (_EDGE, _EDGE))
-    small = image.convert("RGB").resize((_EDGE, _EDGE), Image.Resampling.BILINEAR)
+    image.draft("RGB", (EDGE, EDGE))
+    small = image.convert("RGB").resize((EDGE, EDGE), Image.Resampling.BILINEAR)
 
     hue, saturation, value = np.asarray(small.convert("HSV"), np.int64).transpose(2, 0, 1)
     colour = _COLOUR_REGIONS

@@ -1,0 +1,154 @@
+"""Running timm and transformers models, each with its own preprocessing."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.features.cache import Features
+from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16
+from aspects_db.pipeline.features.names import Model
+from aspects_db.pipeline.features.reading import read_image
+
+Inputs = dict[str, Tensor]
+
+_TRIAL = 8  # inputs on which bfloat16 is compared with float32
+_AGREEMENT = 0.9997  # the cosine asked of them, so that the worst of many stays above 0.999
+
+
+class _Tower:
+    """Runs a network in batches: in bfloat16, if that is faster here and changes little."""
+
+    def __init__(self, forward: Callable[..., Tensor], unit_length: bool) -> None:
+        self._forward, self._unit_length = forward, unit_length
+        self._device = best_device()
+        self._bfloat16: bool | None = None if has_fast_bfloat16(self._device) else False
+
+    @torch.inference_mode()
+    def __call__(self, inputs: Iterable[Inputs]) -> Features:
+        remaining, outputs = iter(inputs), []
+        while batch := list(islice(remaining, 8 if self._device.type == "cpu" else 64)):
+            if self._bfloat16 is None and len(batch) >= _TRIAL:
+                exact, quick = self._run(batch, False), self._run(batch, True)
+                self._bfloat16 = bool(torch.cosine_similarity(exact, quick).min() >= _AGREEMENT)
+                outputs.append(exact)
+            else:
+                outputs.append(self._run(batch, bool(self._bfloat16)))
+        vectors = torch.cat(outputs)
+        return (torch.nn.functional.normalize(vectors) if self._unit_length else vectors).numpy()
+
+    def _run(self, batch: list[Inputs], bfloat16: bool) -> Tensor:
+        stacked = {key: torch.cat([one[key] for one in batch]).to(self._device) for key in batch[0]}
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=bfloat16):
+            return self._forward(**stacked).flatten(1).float().cpu()
+
+
+class Encoder:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._prepare: Callable[[Image.Image], Inputs]
+        with _loading(model):
+            forward = self._load_timm() if model.is_timm else self._load_transformers()
+        self._images = _Tower(forward, model.has_text_side)
+        self._texts = _Tower(lambda **ids: _pooled(self._network.get_text_features(**ids)), True)
+
+    def encode_images(self, files: Sequence[Path]) -> Features:
+        # Pillow and torch release the GIL, so threads decode ahead while the network runs.
+        with ThreadPoolExecutor(os.cpu_count(), initializer=_one_thread) as threads:
+            return self._images(threads.map(lambda file: self._prepare(read_image(file)), files))
+
+    def encode_texts(self, texts: Sequence[str]) -> Features:
+        # SigLIP pools the last position, so it must be padded to the length it was trained on.
+        length = self._network.config.text_config.max_position_embeddings
+        options = {"padding": "max_length", "max_length": length, "truncation": True}
+        return self._texts(
+            dict(self._tokenizer(text, return_tensors="pt", **options)) for text in texts
+        )
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        with _loading(self._model):
+            return AutoTokenizer.from_pretrained(self._model.source, revision=self._model.revision)
+
+    def _load_timm(self) -> Callable[..., Tensor]:
+        import timm
+
+        network = load_timm(self._model).to(best_device(), memory_format=torch.channels_last)
+        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+        self._prepare = lambda image: {"pixels": transform(image)[None]}
+        return lambda pixels: network(pixels.contiguous(memory_format=torch.channels_last))
+
+    def _load_transformers(self) -> Callable[..., Tensor]:
+        from transformers import AutoImageProcessor, AutoModel, logging
+
+        logging.set_verbosity_error()  # it lists each unused weight of a classifier's head
+        logging.disable_progress_bar()
+        source, revision = self._model.source, self._model.revision
+        processor = AutoImageProcessor.from_pretrained(source, revision=revision)
+        self._prepare = lambda image: dict(processor(images=image, return_tensors="pt"))
+        network, report = AutoModel.from_pretrained(
+            source, revision=revision, dtype=torch.float32, output_loading_info=True
+        )
+        self._network: Any = network.eval().to(best_device())
+        if hasattr(network, "get_image_features"):
+            return lambda **inputs: _pooled(network.get_image_features(**inputs))
+        if any("pooler" in key for key in report["missing_keys"]):
+            # A classifier's checkpoint has no pooler, and transformers fills in a random one.
+            return lambda **inputs: network(**inputs).last_hidden_state[:, 0]
+        return lambda **inputs: _pooled(network(**inputs))
+
+
+@lru_cache(maxsize=1)
+def load_encoder(model: Model) -> Encoder:
+    return Encoder(model)
+
+
+def load_timm(model: Model) -> Any:
+    """The pretrained network, without its classifier."""
+    import timm
+
+    where = (
+        f"hf-hub:{model.source}@{model.revision}" if model.revision else f"local-dir:{model.source}"
+    )
+    with _loading(model):
+        return timm.create_model(where, pretrained=True, num_classes=0).eval()
+
+
+def _pooled(output: Any) -> Tensor:
+    if isinstance(output, Tensor):
+        return output
+    pooled: Tensor | None = getattr(output, "pooler_output", None)
+    if pooled is not None:
+        return pooled
+    states: Tensor = output.last_hidden_state
+    return states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
+
+
+def _one_thread() -> None:
+    """Decoding threads must not each start a team of OpenMP threads."""
+    from threadpoolctl import threadpool_limits
+
+    torch.get_num_threads()  # torch sets a thread's limit on first use, which would undo ours
+    threadpool_limits(1, "openmp")
+
+
+@contextmanager
+def _loading(model: Model) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise BadInput(f'"{model.source}" cannot be loaded as an image model: {reason}') from None
