@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, exists, select
 
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
@@ -20,6 +20,7 @@ class Problem(StrEnum):
     FLAT = "flat"
     OVERSIZED = "oversized"
     OPTED_OUT = "opted out"
+    TAKEN_DOWN = "taken down"
 
 
 class StoredImage(NamedTuple):
@@ -68,3 +69,15 @@ def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> No
             for photo, outcome in outcomes.items()
         ],
     )
+
+
+def forget_images(connection: Connection, checksums: Sequence[str]) -> list[str]:
+    """Forget those of these images that no photo has any longer, and return them."""
+    unused = delete(images).where(~exists().where(downloads.c.sha256 == images.c.sha256))
+    return [
+        sha256
+        for chunk in in_chunks(checksums)
+        for sha256 in connection.scalars(
+            unused.where(images.c.sha256.in_(chunk)).returning(images.c.sha256)
+        )
+    ]

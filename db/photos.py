@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
 
 from aspects_db.db.database import upsert
-from aspects_db.db.tables import downloads, photos
+from aspects_db.db.tables import downloads, ledger, photos
+from aspects_db.db.takedowns import TakenDown, load_taken_down
 
 T = TypeVar("T")
 PhotoKey = tuple[str, str]
@@ -72,11 +73,19 @@ def photos_by_row(connection: Connection, rows: Sequence[int]) -> dict[int, Phot
 
 
 def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
-    """Add or replace records, and return how many were new. Safe to repeat."""
+    """Add or replace records, and return how many were new. Safe to repeat.
+
+    A photo that is taken down is not added.
+    """
     latest = {photo.key: photo for photo in batch}
+    known, taken = find_photos(connection, latest), load_taken_down(connection)
+    latest = {
+        key: photo
+        for key, photo in latest.items()
+        if key in known or not taken.covers(photo.photo_id, photo.owner)
+    }
     if not latest:
         return 0
-    known = find_photos(connection, latest)
     # A failure at a photo's old address says nothing of its new one.
     forget_failures(
         connection,
@@ -112,6 +121,28 @@ def scan_photos(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
     """Every photo's (id, source, photo_id, owner, license, tags), in flat memory."""
     columns = photos.c["id", "source", "photo_id", "owner", "license", "tags"]
     return iter(connection.execute(select(*columns).execution_options(yield_per=10_000)))
+
+
+def rows_taken_down(connection: Connection, taken: TakenDown) -> list[int]:
+    return list(connection.scalars(select(photos.c.id).where(taken.rows_of(photos))))
+
+
+def least_recently_seen(
+    connection: Connection, source: str, limit: int, taken: TakenDown, *, released: bool
+) -> tuple[dict[int, Photo], int]:
+    """A source's photos by row, those vouched for longest ago first, and how many it has."""
+    wanted = [photos.c.source == source, taken.rows_of(photos).is_not(True)]
+    if released:
+        keys = select(ledger.c.source, ledger.c.photo_id)
+        wanted.append(tuple_(photos.c.source, photos.c.photo_id).in_(keys))
+    oldest = select(photos.c.id, *_COLUMNS).where(*wanted).order_by(*photos.c["seen_at", "id"])
+    found = {row: _photo(values) for row, *values in connection.execute(oldest.limit(limit))}
+    return found, connection.scalar(select(func.count()).select_from(photos).where(*wanted)) or 0
+
+
+def note_seen(connection: Connection, row: int, license_id: int | None) -> None:
+    seen = update(photos).where(photos.c.id == row)
+    connection.execute(seen.values(license=license_id, seen_at=time.time()))
 
 
 def forget_failures(

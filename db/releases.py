@@ -4,9 +4,10 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select, update
 
 from aspects_db.db.tables import ledger, releases
+from aspects_db.db.takedowns import TakenDown
 
 LEDGER_COLUMNS = [column.name for column in ledger.c]
 
@@ -40,3 +41,15 @@ def record_release(
     connection.execute(insert(releases), release._asdict())
     if images:
         connection.execute(insert(ledger).values(release=release.id), list(images))
+
+
+def record_revision(connection: Connection, name: str, digest: str) -> None:
+    """The ledger keeps the images that left, so that any that return have their old splits."""
+    latest = select(func.max(releases.c.id)).where(releases.c.name == name).scalar_subquery()
+    connection.execute(update(releases).where(releases.c.id == latest).values(digest=digest))
+
+
+def released_hashes(connection: Connection, taken: TakenDown) -> list[tuple[str, str]]:
+    """The checksum and pHash of each image under which these photos were released."""
+    rows = connection.execute(select(*ledger.c["sha256", "phash"]).where(taken.rows_of(ledger)))
+    return [(sha256, phash) for sha256, phash in rows]

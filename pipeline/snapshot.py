@@ -10,6 +10,7 @@ import pandas as pd
 from aspects_db.db.downloads import Outcome, load_outcomes
 from aspects_db.db.photos import count_photos, scan_photos
 from aspects_db.db.review import Approval, Kind, last_approval, load_events
+from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.review.log import Review, replay
 from aspects_db.pipeline.selection.pool import Pool, gather_pool
@@ -33,11 +34,12 @@ class Snapshot:
     outcomes: dict[int, Outcome]  # of the pool's photos that have been fetched
     review: Review
     approval: Approval | None
+    taken_down: TakenDown
 
     @cached_property
     def ruled_out(self) -> dict[int, str]:
         """The photos that are unusable whatever their pixels, and why."""
-        return unusable_records(self.pool, self.spec.crawl.licenses)
+        return unusable_records(self.pool, self.spec.crawl.licenses, self.taken_down)
 
     @cached_property
     def links(self) -> pd.DataFrame:
@@ -71,6 +73,7 @@ def take_snapshot(workspace: Workspace) -> Snapshot:
             outcomes={photo: by_row[row] for photo, row in rows if row in by_row},
             review=replay(load_events(connection), workspace.spec.review.reviewers_per_pair),
             approval=last_approval(connection),
+            taken_down=load_taken_down(connection),
         )
 
 

@@ -1,8 +1,12 @@
 import os
+from contextlib import ExitStack
 
 import pytest
+import tenacity
 from hypothesis import HealthCheck, settings
 
+from aspects_db.pipeline.sources.flickr import client
+from aspects_db.sandbox import Quirks, Sandbox
 from aspects_db.workspace import Workspace
 from tests.support import SPEC
 
@@ -34,3 +38,18 @@ def make_workspace(tmp_path):
 @pytest.fixture
 def workspace(make_workspace):
     return make_workspace()
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Start a sandbox and point the settings at it."""
+    monkeypatch.setattr(client, "BACK_OFF", tenacity.wait_none())
+    with ExitStack() as running:
+
+        def start(photos=(), quirks=None, **options):
+            sandbox = running.enter_context(Sandbox(photos, quirks or Quirks(), **options))
+            for name, value in sandbox.environment.items():
+                monkeypatch.setenv(name, value)
+            return sandbox
+
+        yield start

@@ -47,7 +47,7 @@ class Workspace:
             raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
         if not (ignore := root / ".gitignore").exists():
             write_atomically(
-                ignore, b".env\n.prefect/\naspects.db*\n.build.lock\nimages/\nreleases/\n"
+                ignore, b".env\n.prefect/\naspects.db*\n.build.lock\nimages/\nreleases/\nexports/\n"
             )
         _ = workspace.database
         return workspace
@@ -67,6 +67,13 @@ class Workspace:
     @property
     def releases_path(self) -> Path:
         return self.root / "releases"
+
+    def exports_path(self, release: str) -> Path:
+        """Where the flow exports a release, in a folder for each format."""
+        return self.root / "exports" / release
+
+    def baselines_path(self, release: str) -> Path:
+        return self.root / "baselines" / release
 
     def setting(self, name: str) -> str | None:
         """A secret or an address, from the environment or else the workspace's .env."""

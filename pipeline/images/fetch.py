@@ -4,10 +4,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
-from aspects_db.db.downloads import Outcome, Problem, load_outcomes, save_outcomes
+from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes, save_outcomes
 from aspects_db.db.photos import Photo, photos_by_row
+from aspects_db.db.takedowns import load_takedowns, load_taken_down
+from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.failures import (
     ADVICE,
     SKIP_SETTING,
@@ -41,15 +44,20 @@ def fetch_images(
             for row, outcome in load_outcomes(connection, rows).items()
             if isinstance(outcome, Problem) or store.has(outcome.sha256)
         }
-        missing = [row for row in rows if row not in outcomes]
-        photos = photos_by_row(connection, missing)
+        photos = photos_by_row(connection, [row for row in rows if row not in outcomes])
+        taken, phashes = load_taken_down(connection), load_takedowns(connection, "phash")
+    banned = BannedImages(phashes, workspace.spec.filters.duplicate_distance)
+    hashes = {row: one.phash for row, one in outcomes.items() if isinstance(one, StoredImage)}
+    refused = [row for row, photo in photos.items() if taken.covers(photo.photo_id, photo.owner)]
+    refused += compress(hashes, banned.among(list(hashes.values())))
+    outcomes |= dict.fromkeys(refused, Problem.TAKEN_DOWN)
     failures: dict[int, Failure] = {}
-    if missing:
+    if missing := [row for row in rows if row not in outcomes]:
         held = len(outcomes)
         progress(_LABEL, 0, len(missing))
         pace = Pace(workspace.spec.crawl.downloads_per_second, database)
-        addresses = {row: _address(photos[row]) for row in missing}
-        with closing(fetch_all(addresses, pace, partial(_keep, store))) as batches:
+        addresses = {row: address_of(photos[row]) for row in missing}
+        with closing(fetch_all(addresses, pace, partial(_keep, store, banned))) as batches:
             for batch in batches:
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
                 settled = {row: one for row, one in batch.items() if not isinstance(one, Failure)}
@@ -67,15 +75,17 @@ def fetch_images(
     return {row: outcomes[row] for row in rows}
 
 
-def _address(photo: Photo) -> str | Path:
+def address_of(photo: Photo) -> str | Path:
     return Path(photo.file) if photo.file else photo.image_url or ""
 
 
-def _keep(store: ImageStore, row: int, data: bytes) -> Outcome:
+def _keep(store: ImageStore, banned: BannedImages, row: int, data: bytes) -> Outcome:
     """The file is stored before its outcome is, so a kill leaves no outcome without a file."""
     prepared = prepare_image(data)
     if isinstance(prepared, Problem):
         return prepared
     jpeg, image = prepared
+    if image.phash in banned:
+        return Problem.TAKEN_DOWN
     store.put(image.sha256, jpeg)
     return image

@@ -9,7 +9,7 @@ from aspects_db.pipeline.release.contents import count_cells
 from aspects_db.pipeline.release.format import CELL, SIDE, Record
 from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
 from aspects_db.pipeline.selection.filters import noun_fails
-from aspects_db.pipeline.selection.splits import SPLITS, UNSET, ZERO_SHOT_SHARES, split_sides
+from aspects_db.pipeline.selection.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
 
@@ -93,7 +93,10 @@ def check_thresholds(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
 
 
 def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
-    """Rule 8."""
+    """Rule 8. Whole owners come before shares, so their release is not held to any."""
+    if record.spec.release.split_by == "owner":
+        yield from _check_owner_splits(record, manifest)
+        return
     withheld = record.spec.zero_shot_cells
     inherited = {(one.noun, one.aspect, one.polarity): vars(one) for one in record.counts.inherited}
     for side, images in manifest.groupby(SIDE):
@@ -113,6 +116,17 @@ def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
                     f"{_cell(side)}, polarity {side[2]}: {column} has {found} images "
                     f"in train/dev/test, not {due}"
                 )
+
+
+def _check_owner_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    splits = manifest.groupby("owner")["split"].nunique()
+    for owner in splits.index[splits > 1]:
+        yield f"the owner {owner} is in more than one split"
+    for cell, images in manifest.groupby(CELL):
+        allowed = SPLITS[TEST:] if cell in record.spec.zero_shot_cells else SPLITS[:TEST]
+        for column, names in ("split", SPLITS), ("zero_shot_split", allowed):
+            if not images[column].isin(names).all():
+                yield f"{_cell(cell)}: {column} may only be {' or '.join(names)}"
 
 
 def check_counts(record: Record, manifest: pd.DataFrame) -> Iterator[str]:

@@ -18,9 +18,15 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from aspects_db.db.releases import LEDGER_COLUMNS, ReleaseRow, list_releases, record_release
+from aspects_db.db.releases import (
+    LEDGER_COLUMNS,
+    ReleaseRow,
+    list_releases,
+    record_release,
+    record_revision,
+)
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.pipeline.release.format import RECORD_FILE, Record
+from aspects_db.pipeline.release.format import RECORD_FILE, Record, ReleaseFolder
 from aspects_db.pipeline.release.writing import write_release
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
@@ -28,7 +34,7 @@ from aspects_db.workspace import Workspace
 
 _log = logging.getLogger(__name__)
 _NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
-_STAGING = ".staging-"
+_STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
 
 
 @contextmanager
@@ -48,6 +54,7 @@ def locked_shelf(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
                 staged.rename(workspace.releases_path / releases[-1].name)
             else:
                 shutil.rmtree(staged)
+        _finish_revisions(workspace)
         yield releases
     finally:
         lock.release()
@@ -82,6 +89,49 @@ def shelve(
     return staged.rename(workspace.releases_path / record.name)
 
 
+def replace(
+    workspace: Workspace,
+    release: ReleaseFolder,
+    record: Record,
+    manifest: pd.DataFrame,
+    progress: Progress,
+) -> None:
+    """Put a new revision in a release's place. The caller holds the lock."""
+    name = release.path.name
+    # What the flow made from the old revision shows its pictures too.
+    for derived in workspace.exports_path(name), workspace.baselines_path(name):
+        if derived.exists():
+            shutil.rmtree(derived)
+    files = dict(zip(release.manifest["sha256"], release.files, strict=True))
+    staged = release.path.with_name(_REVISED + name)
+    try:
+        write_release(staged, record, manifest, lambda sha256: files[sha256].read_bytes(), progress)
+        release.path.rename(release.path.with_name(_RETIRED + name))
+    except FileNotFoundError as error:
+        raise BadInput(f"{release.path} is damaged: {error.filename} is missing.") from None
+    finally:
+        _finish_revisions(workspace)
+    with workspace.database.write() as connection:
+        record_revision(connection, name, digest_of(manifest))
+
+
+def _finish_revisions(workspace: Workspace) -> None:
+    """A release is retired only once its next revision is whole."""
+    for staged in workspace.releases_path.glob(f"{_REVISED}*"):
+        name = staged.name.removeprefix(_REVISED)
+        if staged.with_name(_RETIRED + name).exists():
+            staged.rename(staged.with_name(name))
+        else:
+            shutil.rmtree(staged)
+    for retired in workspace.releases_path.glob(f"{_RETIRED}*"):
+        shutil.rmtree(retired)
+
+
+def folders(workspace: Workspace) -> list[Path]:
+    """Every release in releases/, with any that the user has copied or renamed there."""
+    return sorted(file.parent for file in workspace.releases_path.glob(f"[!.]*/{RECORD_FILE}"))
+
+
 def is_on_shelf(workspace: Workspace, name: str) -> bool:
     return (workspace.releases_path / name / RECORD_FILE).exists()
 
@@ -101,7 +151,7 @@ def next_name(workspace: Workspace, releases: list[ReleaseRow]) -> str:
 
 def line_of(spec: Spec) -> str:
     """Releases of one line agree on each image's splits."""
-    return json.dumps({"zero_shot": spec.release.zero_shot})
+    return json.dumps({"zero_shot": spec.release.zero_shot, "split_by": spec.release.split_by})
 
 
 def digest_of(manifest: pd.DataFrame) -> str:

@@ -11,8 +11,9 @@ from aspects_db.db.downloads import Outcome
 from aspects_db.pipeline.selection.balance import balance
 from aspects_db.pipeline.selection.filters import apply_filters, new_owner
 from aspects_db.pipeline.selection.history import TORN, Earlier, History
+from aspects_db.pipeline.selection.owner_splits import split_owners
 from aspects_db.pipeline.selection.pool import Mask, Pool
-from aspects_db.pipeline.selection.splits import TEST, UNSET, split_sides, split_zero_shot
+from aspects_db.pipeline.selection.splits import TEST, UNSET, ZERO_SHOT_SHARES, split_sides
 from aspects_db.pipeline.selection.usable import over_owner_cap, unusable_images, without_photos
 from aspects_db.spec import Filters, Spec
 
@@ -49,16 +50,19 @@ def draw(
     withheld = np.array([cell in zero_shot for cell in pool.cells], bool).repeat(2)
     reached: dict[int, Outcome] = {}
     is_reached = np.zeros(len(pool.photos), bool)
+    ranks = np.arange(len(pool.photos))
     solving_seconds = 0.0
     while True:
         unusable = unusable_images(reached, filters.duplicate_distance)
         usable = without_photos(links, unusable)
-        usable = usable[~over_owner_cap(usable, filters.max_per_owner)]
+        usable = _within_owner_cap(usable, history, filters.max_per_owner)
         candidates = apply_filters(pool, usable, filters, others).links
 
         wanted = _proof_of_pairs(candidates, filters)
         if is_reached[wanted["photo"]].all():
             earlier = history.splits(reached, filters.duplicate_distance)
+            if spec.release.split_by == "owner":
+                earlier = history.with_owners(earlier, np.isin(ranks, candidates["photo"]))
             options = candidates[_keeps_splits(candidates, earlier, withheld)]
             options = options.drop_duplicates(["photo", "side"])
             photo = options["photo"].to_numpy()
@@ -68,12 +72,19 @@ def draw(
             wanted = balance(options.assign(preference=preference), pool.cells, filters)
             solving_seconds += time.perf_counter() - started
             if is_reached[wanted["photo"]].all():
-                chosen = _with_splits(wanted, earlier, withheld, spec)
+                chosen = _with_splits(wanted, earlier, history, withheld, spec)
                 return Draw(chosen, candidates, reached, unusable, solving_seconds)
 
         photos = np.unique(wanted["photo"])
         reached.update(fetch(photos[~is_reached[photos]].tolist()))
         is_reached[photos] = True
+
+
+def _within_owner_cap(links: pd.DataFrame, history: History, cap: int) -> pd.DataFrame:
+    """Images of the last release come first, or an owner's new photos would push them out."""
+    is_new = history.last_side[links["photo"]] != links["side"].to_numpy()
+    ordered = links.iloc[np.argsort(is_new, kind="stable")]
+    return ordered[~over_owner_cap(ordered, cap)].sort_index()
 
 
 def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
@@ -96,11 +107,20 @@ def _keeps_splits(links: pd.DataFrame, earlier: Earlier, withheld: Mask) -> Mask
 
 
 def _with_splits(
-    chosen: pd.DataFrame, earlier: Earlier, withheld: Mask, spec: Spec
+    chosen: pd.DataFrame, earlier: Earlier, history: History, withheld: Mask, spec: Spec
 ) -> pd.DataFrame:
-    photo, side = chosen["photo"].to_numpy(), chosen["side"].to_numpy()
+    photo, side, owner = (chosen[name].to_numpy() for name in ("photo", "side", "owner"))
+    split = earlier.split[photo]
+    zero_shot = np.where(withheld[side], TEST, earlier.zero_shot_split[photo])
+    if spec.release.split_by == "owner":
+        split = split_owners(side, owner, split, spec.release.splits)
+        # The withheld cells are all test whoever took them, so owners are whole only in the rest.
+        rest = ~withheld[side]
+        zero_shot = np.where(zero_shot == UNSET, history.zero_shot_homes[photo], zero_shot)
+        zero_shot[rest] = split_owners(side[rest], owner[rest], zero_shot[rest], ZERO_SHOT_SHARES)
+    else:
+        split = split_sides(side, split, spec.release.splits)
+        zero_shot = split_sides(side, zero_shot, ZERO_SHOT_SHARES)
     return chosen[["photo", "pair", "side"]].assign(
-        split=split_sides(side, earlier.split[photo], spec.release.splits),
-        zero_shot_split=split_zero_shot(side, earlier.zero_shot_split[photo], withheld[side]),
-        inherited=earlier.split[photo] != UNSET,
+        split=split, zero_shot_split=zero_shot, inherited=earlier.split[photo] != UNSET
     )

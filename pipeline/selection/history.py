@@ -1,15 +1,15 @@
 """What earlier releases have fixed: an image, or its duplicate, never changes split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from aspects_db.db.downloads import Outcome, StoredImage
 from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.selection.pool import Integers, Pool
-from aspects_db.pipeline.selection.splits import SPLITS, UNSET
+from aspects_db.pipeline.selection.pool import Integers, Mask, Pool
+from aspects_db.pipeline.selection.splits import SPLITS, TEST, UNSET
 from aspects_db.thesaurus.lexicon import RIGHT
 
 TORN = -2
@@ -32,6 +32,9 @@ class History:
     """A line of releases, from its rows in the ledger, seen from a pool of photos."""
 
     def __init__(self, pool: Pool, ledger: pd.DataFrame) -> None:
+        self._owners = pool.photos["owner"]
+        self._homes = np.full(len(pool.photos), UNSET)  # the split of each photo's owner
+        self.zero_shot_homes = self._homes  # likewise, outside the withheld cells
         self.last_side = np.full(len(pool.photos), UNSET)  # each photo's, in the last release
         self._by_id = np.zeros(len(pool.photos), np.int64)
         self._images = pd.DataFrame({"phash": [], "bits": []})
@@ -42,6 +45,9 @@ class History:
         self._images = ledger[["phash", "bits"]].drop_duplicates()
         known = ledger.merge(pool.photos[["source", "photo_id"]].reset_index(names="photo"))
         np.bitwise_or.at(self._by_id, known["photo"].to_numpy(), known["bits"].to_numpy())
+        self._homes = self._splits_of_owners(ledger, "split")
+        trained = ledger[ledger["zero_shot_split"] != SPLITS[TEST]]
+        self.zero_shot_homes = self._splits_of_owners(trained, "zero_shot_split")
 
         cells = pd.DataFrame(pool.cells, columns=["noun", "aspect"]).reset_index(names="cell")
         last = known[known["release"] == ledger["release"].max()].merge(cells)
@@ -60,3 +66,19 @@ class History:
             )
             bits[list(hashes)] |= nearby[: len(hashes)]
         return Earlier(_SPLIT_OF_BITS[bits % 8], _SPLIT_OF_BITS[bits // 8])
+
+    def with_owners(self, earlier: Earlier, in_play: Mask) -> Earlier:
+        """Also hold each photo to its owner's split. One that cannot have both is torn.
+
+        A new owner takes the split of their best-ranked photo in play that already has one.
+        """
+        own = pd.Series(earlier.split).where(in_play & (earlier.split >= 0))
+        first = own.groupby(self._owners).transform("first").fillna(UNSET).to_numpy(np.int64)
+        home = np.where(self._homes == UNSET, first, self._homes)
+        agreed = (home == UNSET) | (home == earlier.split)
+        split = np.where(agreed, earlier.split, np.where(earlier.split == UNSET, home, TORN))
+        return replace(earlier, split=split)
+
+    def _splits_of_owners(self, ledger: pd.DataFrame, column: str) -> Integers:
+        homes = ledger[column].map(SPLITS.index).groupby(ledger["owner"]).min()
+        return self._owners.map(homes).fillna(UNSET).to_numpy(np.int64)

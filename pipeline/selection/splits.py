@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aspects_db.pipeline.selection.pool import Integers, Mask
+from aspects_db.pipeline.selection.pool import Integers
 
 SPLITS = ("train", "dev", "test")
 TRAIN, DEV, TEST = range(3)
@@ -26,8 +26,3 @@ def split_sides(side: Integers, earlier: Integers, shares: Sequence[float]) -> I
             splits[image] = shortest
             counts[shortest] += 1
     return splits
-
-
-def split_zero_shot(side: Integers, earlier: Integers, withheld: Mask) -> Integers:
-    """The withheld cells are all test, and the others train and dev."""
-    return split_sides(side, np.where(withheld, TEST, earlier), ZERO_SHOT_SHARES)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
+from aspects_db.db.takedowns import TakenDown
 from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
 from aspects_db.pipeline.selection.pool import NO_OWNER, Mask, Pool
 
@@ -24,11 +25,13 @@ class Strike(NamedTuple):
     owner: str | None
 
 
-def unusable_records(pool: Pool, licenses: Collection[int]) -> dict[int, str]:
+def unusable_records(pool: Pool, licenses: Collection[int], taken: TakenDown) -> dict[int, str]:
     """The photos whose record alone rules them out, each with the reason."""
     held = pool.photos["license"]
     excluded = held.notna() & ~held.isin(licenses)
-    return dict.fromkeys(np.flatnonzero(excluded).tolist(), EXCLUDED_LICENSE)
+    named = pool.photos["photo_id"].isin(taken.photos) | pool.photos["owner"].isin(taken.owners)
+    reasons = dict.fromkeys(np.flatnonzero(excluded).tolist(), EXCLUDED_LICENSE)
+    return reasons | dict.fromkeys(np.flatnonzero(named).tolist(), Problem.TAKEN_DOWN.value)
 
 
 def unusable_images(outcomes: Mapping[int, Outcome], distance: int) -> dict[int, str]:

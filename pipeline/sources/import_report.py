@@ -33,7 +33,8 @@ class ImportReport:
     videos: int = 0
     rows_with_pair: int = 0
     without_pair: Examples = field(default_factory=Examples)
-    new: int = 0  # this and the next two count photos
+    new: int = 0  # this and the next three count photos
+    taken_down: int = 0
     updated: int = 0
     unchanged: int = 0
 

@@ -16,6 +16,7 @@ from aspects_db.db.photos import (
     forget_failures,
     save_photos,
 )
+from aspects_db.db.takedowns import load_taken_down
 from aspects_db.pipeline.sources import merging, yfcc
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
 from aspects_db.pipeline.sources.spool import Numbered, Spool
@@ -62,10 +63,14 @@ class _Saver:
         # Each of these files has just been seen, so one that was missed before is back.
         back = [key for key, photo in merged.items() if photo.file and key in stored]
         forget_failures(connection, back, Problem.GONE)
-        for key in merged:
+        taken = load_taken_down(connection)
+        for key, photo in merged.items():
             if key == self._last_counted:
                 continue
             self._last_counted = key
+            if taken.covers(photo.photo_id, photo.owner):
+                self._report.taken_down += 1
+                continue
             self._report.new += key not in stored
             self._report.updated += key in stored and key in changed
             self._report.unchanged += key not in changed

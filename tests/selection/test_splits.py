@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aspects_db.pipeline.selection.splits import UNSET, split_sides, split_zero_shot
+from aspects_db.pipeline.selection.splits import UNSET, split_sides
 
 
 @given(
@@ -23,10 +23,3 @@ def test_new_images_fill_the_shortest_split():
     splits = split_sides(np.zeros(10, int), earlier, [0.5, 0.2, 0.3])
     assert splits[:5].tolist() == [2] * 5
     assert np.bincount(splits).tolist() == [4, 1, 5]
-
-
-def test_zero_shot():
-    side = np.repeat([0, 2], 10)
-    splits = split_zero_shot(side, np.full(20, UNSET), withheld=side == 2)
-    assert np.bincount(splits[:10]).tolist() == [7, 3]
-    assert splits[10:].tolist() == [2] * 10

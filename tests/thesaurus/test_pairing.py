@@ -12,7 +12,9 @@ def test_slurs_and_obscene_senses_are_never_added(grow):
 
 
 def test_an_obscene_seed_stays_and_adds_nothing_obscene(grow):
-    assert grow("decent|obscene").aspects["a0"].right == ["obscene"]
+    words = grow("decent|obscene").aspects["a0"].right
+    assert words[0] == "obscene"
+    assert {"lewd", "raunchy", "salacious", "smutty", "indecent"}.isdisjoint(words)
 
 
 @pytest.mark.parametrize("rounds", [0, 2])

@@ -97,6 +97,7 @@ def _print(report: "ImportReport", kind: str) -> None:
         f"Read {counted(report.rows, 'row')}: {report.rows_with_pair:,} with a pair, "
         f"{report.without_pair.count:,} without{videos}, {report.bad_rows:,} bad.\n"
         f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
+        + (f" Kept out by a takedown: {report.taken_down:,}." if report.taken_down else "")
     )
     if kind == "yfcc":
         click.echo("Only photos with a pair are kept, so import again after adding to the spec.")

@@ -1,12 +1,13 @@
-"""`build` and `verify`."""
+"""`build`, `verify`, `releases` and `diff`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from aspects_db.cli.context import open_workspace
+from aspects_db.cli.context import open_workspace, release_argument
 from aspects_db.cli.reports import print_release, print_whereabouts
-from aspects_db.cli.terminal import progress_bars
+from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.errors import AspectsDbError
 
 _PROBLEMS_SHOWN = 50
@@ -27,7 +28,7 @@ def build(name: str | None) -> None:
 
 
 @click.command()
-@click.argument("release", type=click.Path(path_type=Path))
+@release_argument()
 def verify(release: Path) -> None:
     """Check a release against its rules and checksums."""
     from aspects_db.pipeline.release import verifying
@@ -43,4 +44,63 @@ def verify(release: Path) -> None:
     click.echo(f"{release} verifies: {counts.images:,} images in {len(counts.cells)} cells.")
 
 
-COMMANDS = [build, verify]
+@click.command()
+def releases() -> None:
+    """List the workspace's releases, oldest first."""
+    from aspects_db.pipeline.release import shelf
+    from aspects_db.pipeline.release.format import read_record
+
+    records = {path: read_record(path) for path in shelf.folders(open_workspace())}
+    if not records:
+        click.echo("There is no release yet. `aspects-db build` makes one.")
+        return
+    print_table(
+        ["release", "made", "builds on", "split by", "revision", "cells", "images"],
+        [
+            [
+                *(path.name, one.created, one.parent, one.spec.release.split_by),
+                *(one.revision, len(one.counts.cells), one.counts.images),
+            ]
+            for path, one in sorted(records.items(), key=lambda item: item[1].created)
+        ],
+        text=4,
+    )
+
+
+@click.command()
+@release_argument("old")
+@release_argument("new")
+@click.option("--json", "as_json", is_flag=True, help="Print the photos' ids as JSON.")
+def diff(old: Path, new: Path, as_json: bool) -> None:
+    """Show what came, went and changed between two releases, by cell."""
+    from aspects_db.pipeline.release.comparing import compare
+    from aspects_db.pipeline.release.format import read_release
+
+    difference = compare(read_release(old).manifest, read_release(new).manifest)
+    if as_json:
+        print_json(asdict(difference))
+        return
+    if difference.is_empty:
+        click.echo("The two releases hold the same images, with the same labels and splits.")
+        return
+    counts = {
+        one.cell: [
+            *(one.before, one.after, len(one.came), len(one.went)),
+            len({photo for photos in one.changed.values() for photo in photos}),
+        ]
+        for one in difference.cells
+    }
+    totals = ["all", *map(sum, zip(*counts.values(), strict=True))]
+    rows = [[cell, *numbers] for cell, numbers in counts.items()]
+    print_table(["cell", "old", "new", "came", "went", "changed"], [*rows, totals])
+    click.echo()
+    for one in difference.cells:
+        if changes := ", ".join(f"{name} of {len(ids):,}" for name, ids in one.changed.items()):
+            click.echo(f"Changed in {one.cell}: {changes}.")
+    click.echo(f"Images in another cell: {len(difference.moved_cell):,}.")
+    click.echo(f"Images in another split: {len(difference.moved_split):,}.")
+    if difference.moved_split:
+        click.echo("So a model trained on one of these releases cannot be tested on the other.")
+
+
+COMMANDS = [build, verify, releases, diff]
