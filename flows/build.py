@@ -1,16 +1,23 @@
 """The build-aspects-db flow."""
 
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from prefect import flow
+from prefect import flow, get_run_logger
+from prefect.artifacts import create_link_artifact
+from prefect.context import FlowRunContext
+from prefect.flow_runs import suspend_flow_run
+from prefect.runtime import deployment
 
-from aspects_db.flows import tasks
+from aspects_db.flows import artifacts, tasks
 from aspects_db.pipeline.baselines.running import Results
 from aspects_db.pipeline.funnel import Funnel
 from aspects_db.pipeline.release.building import Built
 from aspects_db.pipeline.review.approval import is_approved
 from aspects_db.workspace import Workspace
+
+GATE = "review-gate"
 
 
 @dataclass(frozen=True)
@@ -23,13 +30,36 @@ class Run:
 
 
 @flow(name="build-aspects-db", persist_result=False)
-def build_aspects_db(workspace: str) -> Run:
-    """Expand, crawl and filter; once the review is approved, build and train the baselines."""
+def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool = True) -> Run:
+    """Expand, crawl and filter; once the review is approved, build, train and export."""
     folder = Workspace.open(Path(workspace))
     tasks.expand(folder)
-    tasks.crawl(folder)
+    if crawl and not _has_been_at_the_gate():
+        tasks.crawl(folder, required=False)
     funnel = tasks.filter_pairs(folder)
+    artifacts.show_funnel(funnel)
     if not is_approved(folder):
+        if deployment.id:  # only a deployment's run can be suspended
+            _suspend(funnel, review_url)
         return Run(funnel)
     built = tasks.build(folder)
-    return Run(funnel, built, tasks.baselines(folder, built.path))
+    artifacts.show_cells(built)
+    results = tasks.baselines(folder, built.path)
+    artifacts.show_scores(results)
+    return Run(funnel, built, results)
+
+
+def _has_been_at_the_gate() -> bool:
+    """A resumed run starts from the top, and a second crawl would hold it up for nothing."""
+    context = FlowRunContext.get()
+    keys = context.flow_run.empirical_policy.pause_keys if context and context.flow_run else None
+    return any(key.startswith(GATE) for key in keys or ())
+
+
+def _suspend(funnel: Funnel, review_url: str | None) -> None:
+    waiting = f"Waiting for approval, with {len(funnel.pending):,} pairs to review"
+    get_run_logger().info(f"{waiting} at {review_url or '`aspects-db review serve`'}")
+    if review_url:
+        create_link_artifact(review_url, "Open the review site", "review", waiting)
+    # Prefect lets a key suspend once. A new one holds a run that was resumed with no approval.
+    suspend_flow_run(key=f"{GATE}-{uuid.uuid4()}")

@@ -12,40 +12,82 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
 import urllib3
+from filelock import FileLock, Timeout
 
-from aspects_db.errors import AspectsDbError
-from aspects_db.workspace import Workspace
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.workspace import Workspace, write_atomically
 
 _log = logging.getLogger(__name__)
 _HOST = "127.0.0.1"
-_SECONDS_TO_START = 180
+_SECONDS_TO_START, _SECONDS_TO_FLUSH = 180, 15
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     # Errors reach the user as our messages. The server still gets every log line.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_EXTRA_LOGGERS": "aspects_db",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
 
 
 @contextmanager
-def prefect_server(workspace: Workspace) -> Iterator[str]:
-    """Point Prefect at the user's own server, or else at one that lasts as long as this block."""
+def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[str]:
+    """Point Prefect at the user's own server, or else at one that lasts as long as this block.
+
+    `serve` gives a port. Other commands give none, and join its server if that is running.
+    """
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
-    if url := workspace.setting("PREFECT_API_URL"):
-        os.environ["PREFECT_API_URL"] = url
-        yield url
-        return
-
     home = workspace.root / ".prefect"
-    home.mkdir(exist_ok=True)
-    port = _free_port()
-    url = f"http://{_HOST}:{port}/api"
-    os.environ.update(PREFECT_HOME=str(home), PREFECT_API_URL=url)
+    server: AbstractContextManager[str]
+    if url := workspace.setting("PREFECT_API_URL"):
+        server = nullcontext(url)
+    else:
+        home.mkdir(exist_ok=True)
+        os.environ["PREFECT_HOME"] = str(home)
+        server = _borrowed(home) if port is None else _lasting(home, port)
+    with server as url:
+        os.environ["PREFECT_API_URL"] = url
+        _check_reachable(url)
+        try:
+            yield url
+        finally:
+            _flush()
+
+
+def without_password(url: str) -> str:
+    return str(urllib3.util.parse_url(url)._replace(auth=None))
+
+
+def _borrowed(home: Path) -> AbstractContextManager[str]:
+    try:
+        with FileLock(home / "serve.lock", blocking=False):
+            return _started(home, 0)
+    except Timeout:
+        return nullcontext((home / "serve.url").read_text())
+
+
+@contextmanager
+def _lasting(home: Path, port: int) -> Iterator[str]:
+    port = _free_port(port)
+    try:
+        lock = FileLock(home / "serve.lock").acquire(blocking=False)
+    except Timeout:
+        raise BadInput("`aspects-db serve` is already running for this workspace.") from None
+    with lock:
+        write_atomically(home / "serve.url", _url(port).encode())
+        with _started(home, port) as url:
+            yield url
+
+
+@contextmanager
+def _started(home: Path, port: int) -> Iterator[str]:
+    port = port or _free_port(0)
     _log.info("Starting a Prefect server.")
     with (
         (home / "server.log").open("ab") as log,
@@ -55,20 +97,31 @@ def prefect_server(workspace: Workspace) -> Iterator[str]:
             stdout=log,
             stderr=log,
             cwd=home,
+            env=os.environ | {"PREFECT_API_URL": _url(port)},
             start_new_session=True,  # Ctrl-C is ours: a cancelled run still has to reach the server
         ) as server,
     ):
         deadline = time.monotonic() + _SECONDS_TO_START
-        while not _is_healthy(url):
+        while not _is_healthy(_url(port)):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise AspectsDbError(f"The Prefect server did not start. See {log.name}.")
             time.sleep(0.2)
-        yield url
+        yield _url(port)
 
 
-def _free_port() -> int:
-    with socket.create_server((_HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
+def _url(port: int) -> str:
+    return f"http://{_HOST}:{port}/api"
+
+
+def _free_port(wanted: int) -> int:
+    try:
+        with socket.create_server((_HOST, wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise BadInput(
+            f"Port {wanted} is in use or closed to us ({os.strerror(error.errno or 0)}). Give "
+            "--prefect-port N or, if a Prefect server of yours holds it, set PREFECT_API_URL."
+        ) from None
 
 
 def _is_healthy(url: str) -> bool:
@@ -76,6 +129,28 @@ def _is_healthy(url: str) -> bool:
         return urllib3.request("GET", f"{url}/health", retries=False, timeout=5).status == 200
     except urllib3.exceptions.HTTPError:
         return False
+
+
+def _check_reachable(url: str) -> None:
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except Exception as error:  # noqa: BLE001 - Prefect lets out its own, httpx's and plain ones
+        raise AspectsDbError(
+            f"No Prefect server answers at {without_password(url)} ({type(error).__name__}). "
+            "Start it, or unset PREFECT_API_URL to have one started."
+        ) from None
+
+
+def _flush() -> None:
+    """Prefect would otherwise send these at exit, and wait minutes for a server that has gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in APILogWorker, EventsWorker:
+        worker.drain_all(_SECONDS_TO_FLUSH)
 
 
 def _serve_until_input_ends(port: int) -> None:

@@ -3,24 +3,45 @@
 import logging
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
-from prefect import task
+from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.runtime import deployment
 
 from aspects_db.db.photos import count_photos
+from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.baselines.running import Results, run_baselines
 from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.funnel import Funnel, trace_funnel
+from aspects_db.pipeline.images import Unreachable
 from aspects_db.pipeline.release import building
+from aspects_db.pipeline.removal import recheck as rechecking
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.sources import flickr
-from aspects_db.progress import Progress, silent
+from aspects_db.progress import Progress, progress_lines
 from aspects_db.workspace import Workspace
 
 _log = logging.getLogger(__name__)
 
-progress: ContextVar[Progress] = ContextVar("progress", default=silent)
-"""Where the tasks report. It is no parameter, because Prefect stores a flow's parameters."""
+progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+"""Where the tasks report, if not to the run's log. Prefect would store it, were it a parameter."""
+
+
+def report_progress() -> Progress:
+    return progress.get() or progress_lines(get_run_logger().info)
+
+
+def _waiting_out(outage: type[AspectsDbError]) -> dict[str, Any]:
+    """Stages retry for a minute or two. An unattended run also tries again much later."""
+
+    def is_worth_retrying(task: object, task_run: object, state: State[Any]) -> bool:
+        error = state.data
+        return bool(deployment.id) and isinstance(error, outage) and not isinstance(error, BadInput)
+
+    delays = [300, 3600]
+    return {"retries": 2, "retry_delay_seconds": delays, "retry_condition_fn": is_worth_retrying}
 
 
 @task(cache_policy=NO_CACHE)
@@ -28,14 +49,20 @@ def expand(workspace: Workspace) -> None:
     current_lexicon(workspace)
 
 
-@task(cache_policy=NO_CACHE)
-def crawl(workspace: Workspace) -> None:
+@task(cache_policy=NO_CACHE, **_waiting_out(AspectsDbError))
+def crawl(workspace: Workspace, *, required: bool) -> int:
+    """The number of new photos. Unless `required`, imported photos and no key are no mistake."""
     with workspace.database.read() as connection:
         has_photos = count_photos(connection) > 0
-    if has_photos and not workspace.setting("FLICKR_API_KEY"):
+    if has_photos and not required and not workspace.setting("FLICKR_API_KEY"):
         _log.info("There is no FLICKR_API_KEY, so this run uses the photos already stored.")
-    else:
-        flickr.crawl(workspace, progress=progress.get())
+        return 0
+    return flickr.crawl(workspace, progress=report_progress()).new_photos
+
+
+@task(cache_policy=NO_CACHE, **_waiting_out(AspectsDbError))
+def recheck(workspace: Workspace) -> rechecking.Recheck:
+    return rechecking.recheck(workspace, progress=report_progress())
 
 
 @task(name="filter", cache_policy=NO_CACHE)
@@ -43,12 +70,12 @@ def filter_pairs(workspace: Workspace) -> Funnel:
     return trace_funnel(take_snapshot(workspace))
 
 
-@task(cache_policy=NO_CACHE)
+@task(cache_policy=NO_CACHE, **_waiting_out(Unreachable))
 def build(workspace: Workspace) -> building.Built:
-    return building.build(workspace, progress=progress.get())
+    return building.build(workspace, progress=report_progress())
 
 
 @task(cache_policy=NO_CACHE)
 def baselines(workspace: Workspace, release: Path) -> Results:
-    out = workspace.root / "baselines" / release.name
-    return run_baselines(release, out, progress=progress.get())
+    out = workspace.baselines_path(release.name)
+    return run_baselines(release, out, progress=report_progress())

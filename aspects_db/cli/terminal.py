@@ -3,16 +3,12 @@
 import json
 import logging
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
 
 import click
 
-from aspects_db.progress import Progress
-
-_SECONDS_BETWEEN_LINES = 10
+from aspects_db.progress import Progress, progress_lines
 
 
 def print_json(value: object) -> None:
@@ -59,7 +55,7 @@ def show_notices() -> None:
 def progress_bars() -> Iterator[Progress]:
     """Bars with the time left on a terminal; in a log, a line every few seconds."""
     if not sys.stderr.isatty():
-        yield _progress_lines()
+        yield progress_lines(lambda line: click.echo(line, err=True))
         return
     from rich import progress
     from rich.console import Console
@@ -80,24 +76,3 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[label], completed=done, total=total)
 
         yield report
-
-
-def _progress_lines() -> Progress:
-    starts: dict[str, tuple[float, int]] = {}
-    last_line = time.monotonic()
-
-    def report(label: str, done: int, total: int | None) -> None:
-        nonlocal last_line
-        now = time.monotonic()
-        if label not in starts or done < starts[label][1]:
-            starts[label] = now, done
-        started, first = starts[label]
-        if now - last_line < _SECONDS_BETWEEN_LINES or done == first:
-            return
-        last_line, line = now, f"{label}: {done:,}"
-        if total:
-            left = round((now - started) * max(total - done, 0) / (done - first))
-            line += f" of {total:,}, {timedelta(seconds=left)} left"
-        click.echo(line, err=True)
-
-    return report

@@ -24,7 +24,7 @@ from aspects_db.workspace import Workspace, write_atomically
 _REVIEWER = "demo script"
 _CHANGES: dict[str, dict[str, object]] = {
     "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000},
-    "release": {"description": "A demo. The images are generated and the review was scripted."},
+    "release": {"description": "A demo. The images are generated, and say nothing about real photos."},
 }
 
 

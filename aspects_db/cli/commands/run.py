@@ -1,5 +1,6 @@
 """`run` and `demo`: the whole job, through the Prefect flow."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,8 @@ def run() -> None:
 @click.argument(
     "folder", metavar="[DIR]", default="aspects-db-demo", type=click.Path(path_type=Path)
 )
-def demo(folder: Path) -> None:
+@click.option("--review", is_flag=True, help="Do the review yourself, on the review site.")
+def demo(folder: Path, review: bool) -> None:
     """Run the whole job on generated images from a local stand-in for Flickr."""
     from aspects_db.flows.server import prefect_server
     from aspects_db.sandbox.tour import answer_review, demo_workspace, serve_demo
@@ -38,23 +40,45 @@ def demo(folder: Path) -> None:
     click.echo(f"The demo's workspace is {folder}. Its photos are generated, not from Flickr.")
     with serve_demo(workspace) as population, prefect_server(workspace):
         outcome = _run_flow(workspace)
+        if outcome.built and review:
+            click.echo("This demo's review is already approved. Name a new folder to do it again.")
         if not outcome.built:
-            script = answer_review(workspace, population)
-            click.echo(
-                f"The flow stopped at the review gate with {len(outcome.funnel.pending)} pairs. "
-                f"No person reviews the demo: its verdicts are scripted, in {script}\n"
-            )
-            outcome = _run_flow(workspace)
+            pairs = len(outcome.funnel.pending)
+            click.echo(f"The flow stopped at the review gate, with {pairs} pairs to review.")
+            if review:
+                _await_approval(workspace)
+            else:
+                script = answer_review(workspace, population)
+                click.echo(f"No person reviews the demo: its verdicts are scripted, in {script}\n")
+            outcome = _run_flow(workspace, crawl=False)
     _report(outcome)
 
 
-def _run_flow(workspace: "Workspace") -> "Run":
+def _await_approval(workspace: "Workspace") -> None:
+    from aspects_db.pipeline.review.approval import is_approved
+    from aspects_db.site import serve_site
+
+    with serve_site(workspace.root, port=0) as site:
+        click.echo(
+            f"\nReview them at {site}\n"
+            "In a sound pair, the stripes share an angle and the shapes a hue. A few are planted "
+            "to mislead.\nThe demo goes on when you approve, which you may do at any point."
+        )
+        try:
+            while not is_approved(workspace):
+                time.sleep(0.5)
+        except KeyboardInterrupt:
+            raise ReviewNeeded("\nYour verdicts are kept. The same command goes on.") from None
+        time.sleep(1)  # for the browser to load the page that confirms it
+
+
+def _run_flow(workspace: "Workspace", *, crawl: bool = True) -> "Run":
     from aspects_db.flows import tasks
     from aspects_db.flows.build import build_aspects_db
 
     with progress_bars() as progress:
         tasks.progress.set(progress)
-        return build_aspects_db(str(workspace.root))
+        return build_aspects_db(str(workspace.root), crawl=crawl)
 
 
 def _report(outcome: "Run") -> None:

@@ -1,0 +1,68 @@
+"""`serve`."""
+
+import shlex
+import shutil
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.context import open_workspace
+
+if TYPE_CHECKING:
+    from aspects_db.workspace import Workspace
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--prefect-port", metavar="N", type=_PORT, default=4200, help="Default: 4200.")
+@click.option("--port", metavar="N", type=_PORT, default=8765, help="The site's. Default: 8765.")
+@click.option("--host", default="127.0.0.1", help="The site's address. Any other needs tokens.")
+@click.option("--work-pool", metavar="NAME", help="Leave the runs to your own Prefect workers.")
+def serve(prefect_port: int, port: int, host: str, work_pool: str | None) -> None:
+    """Start a Prefect server, the deployments and the review site, until Ctrl-C."""
+    from aspects_db.flows.server import prefect_server
+    from aspects_db.site import serve_site
+
+    workspace = open_workspace()
+    own_server = not workspace.setting("PREFECT_API_URL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        serve_site(workspace.root, host=host, port=port) as site,
+        prefect_server(workspace, prefect_port) as api,
+    ):
+        from aspects_db.flows.deployments import deploy
+        from aspects_db.flows.watching import close_abandoned_runs, watching
+
+        deployments, run_them = deploy(workspace, site, work_pool)
+        if own_server:
+            close_abandoned_runs(deployments)
+        with watching(workspace.root, deployments):
+            _greet(workspace, site, api)
+            (run_them or threading.Event().wait)()
+    click.echo("Stopped. A suspended run goes on after the next `aspects-db serve`.")
+
+
+def _greet(workspace: "Workspace", site: str, api: str) -> None:
+    from aspects_db.flows.server import without_password
+
+    api, crawl = without_password(api), workspace.spec.crawl
+    click.echo(f"Review site:  {site}\nPrefect:      {api.rstrip('/').removesuffix('/api')}")
+    for label, key in ("Crawls:", "schedule"), ("Rechecks:", "recheck_schedule"):
+        schedule = getattr(crawl, key)
+        when = f"{schedule.cron} ({schedule.timezone})" if schedule else f"no crawl.{key} is set"
+        click.echo(f"{label:<14}{when}")
+    prefect = ["prefect"] if shutil.which("prefect") else [sys.executable, "-m", "prefect"]
+    click.echo(
+        "\nTo build a release, run this in another terminal:\n\n"
+        f"  PREFECT_API_URL={shlex.quote(api)} {shlex.join(prefect)} "
+        "deployment run build-aspects-db/build-aspects-db\n\nCtrl-C stops everything."
+    )
+
+
+COMMANDS = [serve]

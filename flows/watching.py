@@ -1,0 +1,111 @@
+"""Watching the deployments' runs: resume those at the review gate, and say what each does.
+
+The workspace's database is the only record of approval, so it is simply asked again and again.
+That finds an approval from the site, from the command line, or from a time when nothing ran.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import filters
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.states import Crashed
+
+from aspects_db.flows.build import GATE
+from aspects_db.pipeline.review.approval import is_approved
+from aspects_db.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 2
+_UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+_FAILURE_PREFIX = "Flow run encountered an exception: "
+
+
+@contextmanager
+def watching(root: Path, deployments: Sequence[UUID]) -> Iterator[None]:
+    stop = threading.Event()
+
+    def watch() -> None:
+        watcher, last_trouble = _Watcher(root, deployments), ""
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+            trouble = ""
+            try:
+                with get_client(sync_client=True) as client:
+                    watcher.look(client)
+            except Exception as error:  # noqa: BLE001 - a half-edited spec or a busy server passes
+                trouble = f"Cannot resume runs for now: {error}"
+            if trouble and trouble != last_trouble:
+                _log.warning(trouble)
+            last_trouble = trouble
+
+    thread = threading.Thread(target=watch, name="watcher", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def close_abandoned_runs(deployments: Sequence[UUID]) -> None:
+    """After a kill these would stay "Running", and have the next scheduled crawls cancelled."""
+    with get_client(sync_client=True) as client:
+        for run in _runs(client, deployments, _UNDER_WAY):
+            client.set_flow_run_state(run.id, Crashed(message="`serve` was killed."), force=True)
+
+
+class _Watcher:
+    def __init__(self, root: Path, deployments: Sequence[UUID]) -> None:
+        self._root, self._deployments = root, deployments
+        self._open: dict[UUID, StateType | None] = {}
+
+    def look(self, client: SyncPrefectClient) -> None:
+        runs = {r.id: r for r in _runs(client, self._deployments, [*_UNDER_WAY, StateType.PAUSED])}
+        runs |= {run: client.read_flow_run(run) for run in self._open.keys() - runs.keys()}
+        for run in runs.values():
+            if self._open.pop(run.id, None) != run.state_type and (news := _news(run)):
+                _log.info(f"Run {run.name}: {news}")
+            if run.state and not run.state.is_final():
+                self._open[run.id] = run.state_type
+        waiting = [
+            run
+            for run in runs.values()
+            if _is_at_the_gate(run) and run.parameters.get("workspace") == str(self._root)
+        ]
+        if waiting and is_approved(Workspace.open(self._root)):
+            for run in waiting:
+                client.resume_flow_run(run.id)
+
+
+def _runs(
+    client: SyncPrefectClient, deployments: Sequence[UUID], states: list[StateType]
+) -> list[FlowRun]:
+    return client.read_flow_runs(
+        flow_run_filter=filters.FlowRunFilter(
+            deployment_id=filters.FlowRunFilterDeploymentId(any_=list(deployments)),
+            state=filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=states)),
+        )
+    )
+
+
+def _is_at_the_gate(run: FlowRun) -> bool:
+    """A run that a person has paused is not ours to resume."""
+    state = run.state
+    return bool(
+        state and state.is_paused() and (state.state_details.pause_key or "").startswith(GATE)
+    )
+
+
+def _news(run: FlowRun) -> str | None:
+    if _is_at_the_gate(run):
+        return "suspended until the review is approved."
+    if run.state and (run.state.is_running() or run.state.is_final()):
+        message = (run.state.message or "").removeprefix(_FAILURE_PREFIX)
+        return f"{run.state_name}. {message}".strip()
+    return None

@@ -1,0 +1,30 @@
+"""The demo from a built wheel, away from the checkout."""
+
+import json
+import os
+import subprocess
+
+from tests.support import cli
+
+
+def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(installed, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    for name in ("pipeline", "db", "flows", "data", "thesaurus"):
+        (home / f"{name}.py").write_text("raise SystemExit('the wrong module was imported')")
+    done = subprocess.run(
+        [installed, "demo"],
+        cwd=home,
+        env=os.environ | {"FLICKR_API_KEY": "my-own-key"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    workspace = home / "aspects-db-demo"
+    for words in ("generated", "scripted", "Funnel", "aspect F1", f"{workspace}/releases/v1"):
+        assert words in done.stdout
+    cli("verify", workspace / "releases" / "v1")
+    assert "generated" in (workspace / "releases" / "v1" / "README.md").read_text()
+    models = json.loads((workspace / "baselines" / "v1" / "results.json").read_text())["models"]
+    assert models["logistic_noun_specific"]["polarity_accuracy"] > 0.7
+    assert models["logistic_noun_agnostic"]["zero_shot_accuracy"] > 0.6

@@ -1,0 +1,170 @@
+"""`serve` with a real Prefect server, driven through Prefect's own command line."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import requests
+
+from aspects_db.sandbox import SandboxPhoto, faults
+from tests.photos import edit_spec
+from tests.support import COMMAND, cli
+
+PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
+NEW_PHOTOS = [SandboxPhoto(str(n), ["new dog"], uploaded=int(time.time())) for n in range(24, 27)]
+
+
+def until(find):
+    deadline = time.monotonic() + 240
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+    return found
+
+
+class Served:
+    def __init__(self, process, log):
+        self.process, self.log = process, log
+        until(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        self.site = re.search(r"Review site: +(\S+)", log.read_text())[1]
+        self.api = re.search(r"PREFECT_API_URL=(\S+)", log.read_text())[1]
+
+    def ask(self, path, **body):
+        reply = requests.post(f"{self.api}/{path}", json=body, timeout=60)
+        reply.raise_for_status()
+        return reply.json()
+
+    def start(self, name):
+        [deployment] = self.ask("deployments/filter", deployments={"name": {"any_": [name]}})
+        return self.ask(f"deployments/{deployment['id']}/create_flow_run")["id"]
+
+    def wait_for(self, run, name):
+        def settled():
+            state = requests.get(f"{self.api}/flow_runs/{run}", timeout=60).json()["state"]
+            ended = state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+            return state if state["name"] == name or ended else None
+
+        state = until(settled)
+        assert state["name"] == name, state
+        return state
+
+    def artifacts(self, run):
+        found = self.ask("artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
+        return {one["key"]: one["data"] for one in found}
+
+    def schedules(self):
+        return {
+            one["name"]: [
+                (s["schedule"]["cron"], s["schedule"]["timezone"]) for s in one["schedules"]
+            ]
+            for one in self.ask("deployments/filter")
+        }
+
+
+@contextmanager
+def serving(workspace, program, log):
+    command = [program, "-w", workspace.root, "serve", "--port", "0", "--prefect-port", "0"]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(
+            command, stdout=output, stderr=output, cwd=log.parent, start_new_session=True
+        ) as process,
+    ):
+        try:
+            served = Served(process, log)
+            yield served
+        finally:
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal sends Ctrl-C
+            process.wait(120)
+    assert process.returncode == 0
+    assert not re.search("Traceback|Warning", log.read_text()), log.read_text()
+    for address in served.site, served.api:
+        with pytest.raises(requests.ConnectionError):
+            requests.get(address, timeout=10)
+
+
+def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_path, monkeypatch):
+    sandbox = serve(PHOTOS)
+    schedule = 'schedule = { cron = "0 3 29 2 *", timezone = "europe/berlin" }\n[filters]'
+    workspace = edit_spec(workspace, "[filters]", schedule)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (tmp_path / "pipeline.py").write_text("raise SystemExit('the wrong module was imported')")
+
+    with serving(workspace, installed, tmp_path / "first.log") as served:
+        assert served.schedules()["crawl-aspects-db"] == [("0 3 29 2 *", "Europe/Berlin")]
+        command = re.search(r"  (PREFECT_API_URL=.*)", served.log.read_text())[1]
+        home = {"PREFECT_HOME": str(tmp_path / "home")}
+        subprocess.run(command, shell=True, check=True, env=os.environ | home)
+        [run] = [one["id"] for one in served.ask("flow_runs/filter") if not one["auto_scheduled"]]
+        served.wait_for(run, "Suspended")
+        assert served.site in served.artifacts(run)["review"]
+        assert requests.get(served.site, timeout=60).ok
+
+        # While a crawl is held up, another is cancelled and does not wait its turn.
+        sandbox.add(NEW_PHOTOS)
+        sandbox.fail_api(faults.status(503))
+        first = served.start("crawl-aspects-db")
+        served.wait_for(first, "Running")
+        served.wait_for(served.start("crawl-aspects-db"), "Cancelled")
+        sandbox.heal()
+        message = served.wait_for(first, "Completed")["message"]
+        assert message == "New photos: 3. Newly pending pairs: 1."
+        assert json.loads(served.artifacts(first)["newly-pending"])[0]["adjective"] == "new"
+
+        second = subprocess.run(served.process.args, capture_output=True, text=True)
+        assert (second.returncode, "already running" in second.stderr) == (2, True)
+
+    assert not workspace.releases_path.exists()
+    cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+    workspace = edit_spec(workspace, "schedule = {", "recheck_schedule = {")
+    sandbox.calls.clear()
+    with serving(workspace, installed, tmp_path / "second.log") as served:
+        served.wait_for(run, "Completed")
+        assert sandbox.calls == []
+        shown = served.artifacts(run)
+        assert json.loads(shown["cells"]) == [{"noun": "dog", "age": 24}]
+        assert json.loads(shown["funnel"])[0]["step"] == "stored"
+        assert json.loads(shown["scores"])[0]["model"] == "statistical"
+        assert served.schedules()["crawl-aspects-db"] == []
+        assert served.schedules()["recheck-aspects-db"] == [("0 3 29 2 *", "Europe/Berlin")]
+
+        sandbox.remove("0")
+        message = served.wait_for(served.start("recheck-aspects-db"), "Completed")["message"]
+        assert "27 photos: 1 deleted" in message
+    cli("verify", workspace.releases_path / "v1")
+    key = sandbox.environment["FLICKR_API_KEY"].encode()
+    assert not [f for f in workspace.root.rglob("*") if f.is_file() and key in f.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("flag", "other"), [("--port", "--prefect-port"), ("--prefect-port", "--port")]
+)
+def test_a_port_in_use_is_named(workspace, flag, other):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = str(holder.getsockname()[1])
+        command = [*COMMAND, "-w", workspace.root, "serve", flag, port, other, "0"]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert f"Port {port} is in use" in done.stderr
+
+
+def test_a_server_that_does_not_answer_is_named_without_its_password(workspace):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}/api"
+        (workspace.root / ".env").write_text(f"PREFECT_API_URL=http://me:hunter2@{address}")
+        done = subprocess.run(
+            [*COMMAND, "-w", workspace.root, "run"], capture_output=True, text=True
+        )
+    assert done.returncode == 1
+    assert f"No Prefect server answers at http://{address}" in done.stderr
+    assert "hunter2" not in done.stderr
