@@ -1,15 +1,59 @@
-"""The web application."""
+"""The web application: its routes, and how failures are shown."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
-from aspects_db.workspace import Workspace
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.site.access import Access
+from aspects_db.site.context import SignInNeeded, Site
+from aspects_db.site.desk import Desk
+from aspects_db.site.fetcher import Fetcher
+from aspects_db.site.guard import Guard
+from aspects_db.site.routes import images, overview, sheets, signing, steps
+from aspects_db.site.templating import render
 
 
 @contextmanager
-def open_app(root: Path, on_approval: Callable[[], None] | None) -> Iterator[FastAPI]:
-    Workspace.open(root)
-    yield FastAPI(openapi_url=None)
+def open_app(
+    root: Path, access: Access, on_approval: Callable[[], None] | None = None
+) -> Iterator[FastAPI]:
+    with closing(Desk(root)) as desk, closing(Fetcher(lambda: desk.workspace)) as fetcher:
+        app = FastAPI(openapi_url=None)
+        app.state.site = Site(access, desk, fetcher, on_approval)
+        for routes in (images, steps, sheets, overview, signing):
+            app.include_router(routes.router)
+        app.mount("/static", StaticFiles(packages=[("aspects_db.site", "static")]))
+        app.add_middleware(Guard, access=access)
+        for kind in (SignInNeeded, AspectsDbError, HTTPException, RequestValidationError):
+            app.add_exception_handler(kind, _explain)
+        yield app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    """The script retries after a status of 401 or 500 and above, and gives up after any other."""
+    from_script = request.url.path.startswith("/api/")
+    match error:
+        case SignInNeeded() if not from_script:
+            then = request.url.replace(scheme="", netloc="") if request.method == "GET" else "/"
+            return RedirectResponse(f"/sign-in?{urlencode({'then': then})}", 303)
+        case SignInNeeded():
+            status, message = 401, "Sign in again."
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case RequestValidationError():
+            problem = error.errors()[0]
+            status, message = 400, f"{problem['loc'][-1]}: {problem['msg']}."
+        case _:
+            status, message = 400 if isinstance(error, BadInput) else 503, str(error)
+    if from_script:
+        return JSONResponse({"error": message}, status)
+    site = request.app.state.site
+    return HTMLResponse(render("error.html", visit=None, site=site, message=message), status)

@@ -11,7 +11,9 @@ from pathlib import Path
 import uvicorn
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.site.access import Access, is_wildcard
 from aspects_db.site.app import open_app
+from aspects_db.workspace import Workspace
 
 DEFAULT_PORT = 8765
 _PARTING_SECONDS = 2
@@ -26,13 +28,14 @@ def serve_site(
     on_approval: Callable[[], None] | None = None,
 ) -> Iterator[str]:
     """Serve the site until the block ends, and yield its address. Port 0 picks a free one."""
-    with _listen(host, port) as listener, open_app(workspace_root, on_approval) as app:
-        # No access log, since a reviewer's link holds their token.
+    access = Access.of(Workspace.open(workspace_root), host)
+    with _listen(host, port) as listener, open_app(workspace_root, access, on_approval) as app:
         config = uvicorn.Config(
             app,
             log_config=None,
             access_log=False,
             lifespan="off",
+            ws="none",
             timeout_graceful_shutdown=_PARTING_SECONDS,
         )
         server = uvicorn.Server(config)
@@ -43,10 +46,15 @@ def serve_site(
                 if not thread.is_alive():
                     raise AspectsDbError("The review site did not start.")
                 time.sleep(0.01)
-            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            yield access.public_url or _address(host, listener.getsockname()[1])
         finally:
             server.should_exit = True
             thread.join()
+
+
+def _address(host: str, port: int) -> str:
+    name = socket.gethostname() if is_wildcard(host) else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -36,6 +36,10 @@ class Review:
         ]
 
     @cached_property
+    def reviewers(self) -> list[str]:
+        return list(dict.fromkeys(event.reviewer for event in self.standing.values()))
+
+    @cached_property
     def notes(self) -> dict[Words, list[Event]]:
         notes = defaultdict(list)
         for event in self.standing.values():

@@ -1,10 +1,14 @@
 """`review` and `approve`."""
 
+import contextlib
+import signal
+import time
 from pathlib import Path
 
 import click
 
 from aspects_db.cli.context import open_workspace
+from aspects_db.cli.terminal import print_table, progress_bars
 
 _reviewer = click.option(
     "--reviewer", metavar="NAME", required=True, help="Your name, for the log."
@@ -15,6 +19,73 @@ _file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.group()
 def review() -> None:
     """Accept or reject the pairs that pass the filters."""
+
+
+@review.command()
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    help="Default: 8765. 0 picks a free one.",
+)
+@click.option(
+    "--host",
+    metavar="H",
+    default="127.0.0.1",
+    help="The address to listen on. Any but loopback needs reviewers' tokens.",
+)
+def serve(port: int, host: str) -> None:
+    """Run the review site, until stopped."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
+    with contextlib.suppress(KeyboardInterrupt):
+        from aspects_db.site import serve_site
+
+        with serve_site(open_workspace().root, host=host, port=port) as url:
+            click.echo(f"The review site is at {url}")
+            click.echo("Ctrl-C stops it. Each verdict is saved as it is given.", err=True)
+            while True:
+                time.sleep(1)
+
+
+@review.command()
+@click.argument("name")
+@click.option("--revoke", is_flag=True, help="Take the reviewer's token away instead.")
+def token(name: str, revoke: bool) -> None:
+    """Make a reviewer's token, for a site that others can reach."""
+    from aspects_db.pipeline.review.tokens import issue_token, revoke_token
+
+    root = open_workspace().root
+    if revoke:
+        revoke_token(root, name)
+        click.echo(f"The token of {name} is revoked. Their verdicts stay.")
+        return
+    click.echo(issue_token(root, name))
+    click.echo(
+        f"Give this to {name}, to paste into the site's sign-in page. "
+        "It replaces any earlier token of theirs, and cannot be shown again.",
+        err=True,
+    )
+
+
+@review.command()
+def suggest() -> None:
+    """Score the pending pairs with SigLIP. Scores are hints, never verdicts."""
+    from aspects_db.pipeline.review import scoring
+
+    with progress_bars() as progress:
+        scored = scoring.suggest(open_workspace(), progress)
+    if not scored:
+        click.echo("No pending pair has photos to score. See `aspects-db status`.")
+        return
+    scored.sort(key=lambda one: (not one.doubts, one.noun, one.adjective))
+    print_table(
+        ["pair", "model-labelled", "noun", "polarity"],
+        [[f"{s.adjective} {s.noun}", s.summary, s.noun_score, s.polarity_score] for s in scored],
+        text=2,
+    )
+    click.echo("\nThese are not verdicts. `aspects-db review serve` shows them beside each pair.")
 
 
 @review.command()

@@ -1,0 +1,77 @@
+"""Sharing out the queue, so that reviewers who work at once do not double each other's work."""
+
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from aspects_db.pipeline.review.board import Board
+from aspects_db.pipeline.review.log import Words
+
+AHEAD = 3  # pairs that a browser holds ready
+_ABSENT_SECONDS = 120
+
+
+@dataclass
+class _Hand:
+    showing: Words | None = None
+    ahead: list[Words] = field(default_factory=list)
+    skipped: list[Words] = field(default_factory=list)
+    seen_at: float = 0
+
+
+class Dealer:
+    """A hand is a preference, never a lock: anyone may vote on any pair."""
+
+    def __init__(self) -> None:
+        self._hands: dict[str, _Hand] = {}
+        self._lock = threading.Lock()
+
+    def skip(self, reviewer: str, words: Words) -> None:
+        with self._lock:
+            hand = self._hands.setdefault(reviewer, _Hand())
+            hand.skipped = [*(other for other in hand.skipped if other != words), words]
+
+    def deal(self, board: Board, reviewer: str, showing: Words | None) -> list[Words]:
+        """The pairs that come after the one on a reviewer's screen."""
+        with self._lock:
+            hand = self._hands.setdefault(reviewer, _Hand())
+            others = self._others(reviewer)
+            screens = Counter(other.showing for other in others.values())
+            held = screens + Counter(words for other in others.values() for words in other.ahead)
+            skipped = {words: place for place, words in enumerate(hand.skipped)}
+            kept = {words: place for place, words in enumerate(hand.ahead)}
+
+            def reluctance(words: Words) -> tuple[int, ...]:
+                votes = len(board.review.votes.get(words, ()))
+                wanted = max(1, board.review.reviewers_per_pair - votes)
+                taken = held[words] >= wanted and words not in kept
+                return skipped.get(words, -1), screens[words] >= wanted, taken
+
+            def cell(words: Words | None) -> int | None:
+                known = words and words in board.numbers
+                return board.stakes.side_of[board.numbers[words]] // 2 if words and known else None
+
+            free = {w: reluctance(w) for w in board.queue_for(reviewer) if w != showing}
+            ahead: list[Words] = []
+            while free and len(ahead) < AHEAD:
+                # One rejection can drop a whole cell, and should not empty the hand with it.
+                cells = set(map(cell, [showing, *ahead]))
+                ahead.append(
+                    min(free, key=lambda w: (free[w], kept.get(w, AHEAD), cell(w) in cells))
+                )
+                del free[ahead[-1]]
+            hand.showing, hand.ahead, hand.seen_at = showing, ahead, time.monotonic()
+            return ahead
+
+    def company(self, reviewer: str, words: Words | None) -> list[str]:
+        """The others who have this pair on their screens."""
+        with self._lock:
+            others = self._others(reviewer).items()
+            return sorted(name for name, hand in others if words and hand.showing == words)
+
+    def _others(self, reviewer: str) -> dict[str, _Hand]:
+        since = time.monotonic() - _ABSENT_SECONDS
+        return {
+            n: hand for n, hand in self._hands.items() if n != reviewer and hand.seen_at > since
+        }

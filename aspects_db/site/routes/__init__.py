@@ -1,0 +1,1 @@
+"""The site's pages, and the calls that its script makes."""

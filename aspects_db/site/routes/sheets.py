@@ -1,0 +1,102 @@
+"""The review screen: a contact sheet for each pair."""
+
+import math
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from aspects_db.db.review import Kind
+from aspects_db.pipeline.review.log import Words
+from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH
+from aspects_db.pipeline.review.samples import SAMPLE_SIZE, count_owners, draw_sample
+from aspects_db.site.context import TheVisit, Visit
+from aspects_db.site.routes.images import THUMBNAIL_EDGE
+
+router = APIRouter()
+
+_STRIP_SIZE = 10
+
+
+@router.get("/")
+def next_pair(visit: TheVisit) -> Response:
+    ahead = visit.site.dealer.deal(visit.board, visit.reviewer, None)
+    if ahead:
+        visit.site.dealer.deal(visit.board, visit.reviewer, ahead[0])
+    return _screen(visit, ahead[0] if ahead else None, "pending")
+
+
+@router.get("/pair")
+def pair(visit: TheVisit, adjective: str, noun: str, queue: str = "pending") -> Response:
+    return _screen(visit, (adjective, noun), queue)
+
+
+@router.get("/api/sheet")
+def sheet(
+    visit: TheVisit,
+    adjective: str = "",
+    noun: str = "",
+    page: Annotated[int, Query(ge=0)] = 0,
+    urgency: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
+    """A sheet without the page around it. With no pair, the end of the queue."""
+    if not adjective:
+        return visit.page("finished.html")
+    return visit.page("sheet.html", **_gather(visit, (adjective, noun), page, urgency))
+
+
+def _screen(visit: Visit, words: Words | None, queue: str) -> Response:
+    values = _gather(visit, words, 0, 0) if words else {"words": None}
+    return visit.page("review.html", queue=queue, max_note=MAX_NOTE_LENGTH, **values)
+
+
+def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, Any]:
+    board, desk, fetcher = visit.board, visit.site.desk, visit.site.fetcher
+    if words not in board.numbers:
+        raise HTTPException(404, f'"{" ".join(words)}" is not in the lexicon, or has no photo.')
+    number, pool, review = board.numbers[words], board.snapshot.pool, board.review
+    links, opposite = board.pair_links(words), board.opposite_links(words)
+    pages = max(1, math.ceil(len(links) / SAMPLE_SIZE))
+    page = min(page, pages - 1)
+    sample = draw_sample(desk.workspace, board.rows(links), SAMPLE_SIZE, page * SAMPLE_SIZE)
+    strip = draw_sample(desk.workspace, board.rows(opposite), _STRIP_SIZE)
+    missing = [one.row for one in sample + strip if not one.image]
+    fetcher.want(missing, urgency)
+    failures = {row: reason for row in missing if (reason := fetcher.failure(row))}
+
+    state, reason = board.state(words)
+    cost = board.stakes.cost(number) if state in ("pending", "accepted") else None
+    spared = [pool.pairs[other][:2] for other in cost.dropped] if cost else []
+    votes, lexicon = review.votes.get(words, {}), board.snapshot.lexicon
+    return {
+        "words": words,
+        "pair": pool.pairs[number],
+        "state": state,
+        "reason": reason,
+        "photos": len(links),
+        "owners": count_owners(pool, links),
+        "page": page,
+        "pages": pages,
+        "first": page * SAMPLE_SIZE + 1,
+        "sample": sample,
+        "strip": strip,
+        "opposites": [pool.pairs[n].adjective for n in opposite["pair"].value_counts().index],
+        "loading": len(missing) > len(failures),
+        "failures": failures,
+        "thumbnail_edge": THUMBNAIL_EDGE,
+        "origin": lexicon.origins.get(words[0]),
+        "warnings": [one.meaning for one in lexicon.warnings if (one.adjective, one.noun) == words],
+        "cost": cost,
+        "spared": [other for other in spared if other not in review.verdicts],
+        "decisive": len(votes.keys() | {visit.reviewer}) >= review.reviewers_per_pair,
+        "suggestion": desk.suggestions.get(words),
+        "votes": list(votes.values()),
+        # Votes stay independent, or the agreement figure would mean nothing.
+        "blind": state == "pending" and visit.reviewer not in votes,
+        "disputed": words in review.disagreements,
+        "notes": review.notes.get(words, []),
+        "strikes": {
+            n: event
+            for n, event in review.standing.items()
+            if event.kind == Kind.STRIKE and (event.adjective, event.noun) == words
+        },
+    }

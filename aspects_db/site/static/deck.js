@@ -1,0 +1,61 @@
+// The sheets that the browser holds: the one on screen, and those ahead with their images.
+
+const sheets = new Map(); // by pair
+const loads = new Map();
+
+export const held = (key) => sheets.get(key);
+export const hold = (sheet) => sheets.set(sheet.dataset.key, sheet);
+
+export function keepOnly(keys) {
+  for (const key of sheets.keys()) if (!keys.includes(key)) sheets.delete(key);
+}
+
+// Fetch a sheet, or bring the one held up to date. Gives null if it cannot be had.
+export function load(key, { urgency = 0, page } = {}) {
+  const before = loads.get(key) ?? Promise.resolve();
+  const loading = before.then(() => fetchSheet(key, urgency, page)).catch(() => null);
+  loads.set(key, loading);
+  loading.then(() => loads.get(key) === loading && loads.delete(key));
+  return loading;
+}
+
+export const underWay = (key) => loads.get(key);
+
+async function fetchSheet(key, urgency, page = held(key)?.dataset.page ?? 0) {
+  const response = await fetch(`/api/sheet?${key}&page=${page}&urgency=${urgency}`);
+  if (!response.ok) return null;
+  const holder = document.createElement("div"); // images load as soon as they are parsed into it
+  holder.innerHTML = await response.text();
+  const fresh = holder.firstElementChild;
+  if (held(key)) update(held(key), fresh);
+  else hold(fresh);
+  return held(key);
+}
+
+// Change only what differs, so that nothing flickers or moves under the reviewer's eye.
+function update(sheet, fresh) {
+  const samePage = sheet.dataset.page === fresh.dataset.page;
+  Object.assign(sheet.dataset, fresh.dataset);
+  for (const part of fresh.querySelectorAll("[data-part]")) {
+    const old = sheet.querySelector(`[data-part=${part.dataset.part}]`);
+    if (old.innerHTML !== part.innerHTML) old.replaceChildren(...part.childNodes);
+  }
+  for (const group of fresh.querySelectorAll("[data-tiles]")) {
+    const old = sheet.querySelector(`[data-tiles=${group.dataset.tiles}]`);
+    if (!samePage && group.dataset.tiles === "sample") old.replaceChildren(...group.children);
+    else updateTiles(old, [...group.children]);
+  }
+}
+
+// A photo that is struck out, or found dead, gives its place to the next in rank.
+function updateTiles(group, tiles) {
+  const byRow = new Map(tiles.map((tile) => [tile.dataset.row, tile]));
+  const present = new Set([...group.children].map((tile) => tile.dataset.row));
+  const newcomers = tiles.filter((tile) => !present.has(tile.dataset.row));
+  for (const old of [...group.children]) {
+    const tile = byRow.get(old.dataset.row) ?? newcomers.shift();
+    if (!tile) old.remove();
+    else if (tile.dataset.row !== old.dataset.row || tile.innerHTML !== old.innerHTML) old.replaceWith(tile);
+  }
+  group.append(...newcomers);
+}

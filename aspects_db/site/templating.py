@@ -1,0 +1,55 @@
+"""The templates, and the few things that they may call."""
+
+import re
+import time
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from aspects_db.pipeline.licenses import FLICKR_NOTICE, LICENSES
+from aspects_db.pipeline.review.log import Words
+from aspects_db.thesaurus.lexicon import SIDE_NAMES
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(**values)
+
+
+def pair_key(words: Words) -> str:
+    """How a pair is named in addresses and in the browser."""
+    return urlencode({"adjective": words[0], "noun": words[1]})
+
+
+def _web_address(url: str | None) -> str | None:
+    """An imported table may hold anything, and `javascript:` must not become a link."""
+    return url if url and re.match("https?://", url, re.IGNORECASE) else None
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def _ago(moment: float) -> str:
+    for unit, seconds in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if (passed := int((time.time() - moment) / seconds)) > 0:
+            return f"{_count(passed, unit)} ago"
+    return "just now"
+
+
+_templates = Environment(
+    loader=PackageLoader("aspects_db.site"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"LICENSES": LICENSES, "SIDES": SIDE_NAMES, "FLICKR_NOTICE": FLICKR_NOTICE}
+_templates.filters |= {
+    "key": pair_key,
+    "web_address": _web_address,
+    "counted": _count,
+    "ago": _ago,
+    "number": "{:,}".format,
+    "percent": "{:.0%}".format,
+}

@@ -1,0 +1,35 @@
+"""How far reviewers agree."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from aspects_db.db.review import Kind
+from aspects_db.pipeline.review.log import VOTES, Review, Words
+
+
+@dataclass(frozen=True)
+class Agreement:
+    pairs: int  # with votes from two reviewers or more
+    share: float  # the chance that another reviewer of a vote's pair voted alike
+    alpha: float | None  # Krippendorff's. None where every vote is the same
+
+
+def measure_agreement(review: Review) -> Agreement | None:
+    """On each reviewer's first vote on a pair, as later ones may follow a discussion."""
+    first: dict[Words, dict[str, Kind]] = defaultdict(dict)
+    for event in review.standing.values():
+        if event.kind in VOTES:
+            first[event.adjective, event.noun].setdefault(event.reviewer, event.kind)
+    counts = [Counter(votes.values()) for votes in first.values() if len(votes) > 1]
+    if not counts:
+        return None
+    everything = sum(counts, Counter[Kind]())
+    observed = sum(one.total() * _discord(one) for one in counts) / everything.total()
+    expected = _discord(everything)
+    return Agreement(len(counts), 1 - observed, 1 - observed / expected if expected else None)
+
+
+def _discord(votes: Counter[Kind]) -> float:
+    """The chance that two of these votes differ."""
+    total = votes.total()
+    return 2 * votes[Kind.ACCEPT] * votes[Kind.REJECT] / (total * (total - 1))

@@ -1,0 +1,55 @@
+"""The photos that a reviewer sees: the best-ranked that are not known to be dead."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from aspects_db.db.downloads import Problem, StoredImage, load_outcomes
+from aspects_db.db.photos import Photo, photos_by_row
+from aspects_db.pipeline.selection.pool import NO_OWNER, Integers, Pool
+from aspects_db.workspace import Workspace
+
+SAMPLE_SIZE = 30
+
+
+@dataclass(frozen=True)
+class Shown:
+    row: int
+    photo: Photo
+    image: StoredImage | None  # None until it is fetched
+
+
+@dataclass(frozen=True)
+class Owners:
+    count: int
+    top: str
+    share: float  # of the pair's photos
+
+
+def draw_sample(workspace: Workspace, ranked: Integers, size: int, start: int = 0) -> list[Shown]:
+    """Up to `size` photos, from the `start`th live one of the `ranked` rows on."""
+    live: dict[int, StoredImage | None] = {}
+    looked_at, store = 0, workspace.images
+    with workspace.database.read() as connection:
+        while batch := ranked[looked_at : looked_at + start + size - len(live)].tolist():
+            looked_at += len(batch)
+            outcomes = load_outcomes(connection, batch)
+            for row in batch:
+                if not isinstance(outcome := outcomes.get(row), Problem):
+                    live[row] = outcome
+        photos = photos_by_row(connection, list(live)[start:])
+    return [
+        Shown(row, photos[row], image if image and store.has(image.sha256) else None)
+        for row, image in live.items()
+        if row in photos
+    ]
+
+
+def count_owners(pool: Pool, links: pd.DataFrame) -> Owners | None:
+    """Who took a pair's photos, where that is known."""
+    owned = links[links["owner"].to_numpy() != NO_OWNER]
+    if owned.empty:
+        return None
+    counts = owned["owner"].value_counts()
+    photo = owned["photo"].to_numpy()[owned["owner"].to_numpy() == counts.index[0]][0]
+    return Owners(len(counts), pool.photos["owner"].iloc[photo], counts.iloc[0] / len(links))

@@ -1,0 +1,68 @@
+"""Reviewers' tokens. The workspace keeps only their hashes."""
+
+import hashlib
+import secrets
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.review.log import reviewer_name
+from aspects_db.workspace import write_atomically
+
+TOKENS_FILE = "reviewers.json"
+
+
+class _Tokens(BaseModel):
+    format: Literal[1] = 1
+    sha256: dict[str, str] = {}  # by reviewer
+
+
+def issue_token(root: Path, reviewer: str) -> str:
+    """A new token, which replaces the reviewer's old one."""
+    token = secrets.token_urlsafe(24)
+    _change(root, reviewer, _hash(token))
+    return token
+
+
+def revoke_token(root: Path, reviewer: str) -> None:
+    _change(root, reviewer, None)
+
+
+def token_holders(root: Path) -> list[str]:
+    return list(_load(root).sha256)
+
+
+def holder_of(root: Path, token: str) -> str | None:
+    wanted = _hash(token.strip())
+    return next((name for name, known in _load(root).sha256.items() if known == wanted), None)
+
+
+def _change(root: Path, reviewer: str, digest: str | None) -> None:
+    with FileLock(root / ".reviewers.lock"):
+        tokens = _load(root)
+        name = reviewer_name(reviewer, tokens.sha256)
+        if digest:
+            tokens.sha256[name] = digest
+        elif not tokens.sha256.pop(name, None):
+            holders = ", ".join(tokens.sha256) or "nobody"
+            raise BadInput(f"{name} has no token. Tokens are held by: {holders}.")
+        write_atomically(root / TOKENS_FILE, f"{tokens.model_dump_json(indent=1)}\n".encode())
+
+
+def _load(root: Path) -> _Tokens:
+    path = root / TOKENS_FILE
+    try:
+        return _Tokens.model_validate_json(path.read_bytes()) if path.exists() else _Tokens()
+    except ValidationError:
+        raise BadInput(
+            f"{path} is damaged, or from a later version. "
+            "Delete it, and make new tokens with `aspects-db review token NAME`."
+        ) from None
+
+
+def _hash(token: str) -> str:
+    # A token is long and random, so a quick hash is as safe as a slow one.
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
