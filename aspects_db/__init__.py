@@ -3,7 +3,17 @@
 Only the names in ``__all__`` are public. Every submodule is private and may change.
 """
 
+from aspects_db.api import Release, ReleaseDataset, Sample, open_release
 from aspects_db.errors import AspectsDbError, BadInput, ReviewNeeded
 
 __version__ = "0.1.0"
-__all__ = ["AspectsDbError", "BadInput", "ReviewNeeded", "__version__"]
+__all__ = [
+    "AspectsDbError",
+    "BadInput",
+    "Release",
+    "ReleaseDataset",
+    "ReviewNeeded",
+    "Sample",
+    "__version__",
+    "open_release",
+]

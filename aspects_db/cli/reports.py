@@ -41,7 +41,7 @@ def print_funnel(funnel: "Funnel") -> None:
 
 
 def print_release(built: "Built") -> None:
-    from aspects_db.pipeline.release.card import noun_by_aspect
+    from aspects_db.pipeline.card import noun_by_aspect
     from aspects_db.pipeline.release.format import read_record
 
     counts = read_record(built.path).counts

@@ -1,14 +1,16 @@
 """Filling a release's folder."""
 
 import hashlib
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from aspects_db.pipeline.release.card import write_card
-from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE, Record
+from aspects_db.pipeline.card import CARD_FOLDER, make_card
+from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
+from aspects_db.workspace.files import write_atomically
 
 
 def write_release(
@@ -25,8 +27,20 @@ def write_release(
     for done, (file, sha256) in enumerate(zip(files, manifest["sha256"].tolist(), strict=True), 1):
         (folder / file).write_bytes(read_image(sha256))
         progress("Writing the release", done, len(files))
+    record, documents = encode_release(record, manifest)
+    finish_release(folder, documents | make_card(record, manifest, read_image))
+
+
+def encode_release(record: Record, manifest: pd.DataFrame) -> tuple[Record, dict[str, bytes]]:
+    """The record with its manifest's checksum, and the two files."""
     table = manifest.to_parquet(index=False)
     record = record.model_copy(update={"manifest_sha256": hashlib.sha256(table).hexdigest()})
-    (folder / MANIFEST_FILE).write_bytes(table)
-    (folder / CARD_FILE).write_text(write_card(record), "utf-8")
-    (folder / RECORD_FILE).write_text(record.model_dump_json(indent=1), "utf-8")
+    return record, {MANIFEST_FILE: table, RECORD_FILE: record.model_dump_json(indent=1).encode()}
+
+
+def finish_release(folder: Path, files: dict[str, bytes]) -> None:
+    """Write all but the images. The record comes last, since it makes the folder a release."""
+    # An older contact sheet may show an image that has been taken down.
+    shutil.rmtree(folder / CARD_FOLDER, ignore_errors=True)
+    for name in sorted(files, key=RECORD_FILE.__eq__):
+        write_atomically(folder / name, files[name])

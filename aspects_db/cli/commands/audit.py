@@ -1,0 +1,52 @@
+"""`audit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from aspects_db.cli.terminal import print_json, print_table
+
+_DUPLICATES_SHOWN = 20
+
+
+@click.command()
+@click.argument("release", type=click.Path(path_type=Path))
+@click.option(
+    "--distance",
+    type=click.IntRange(0, 16),
+    help="Images within this many bits of pHash are duplicates. Default: 6, or the release's "
+    "filters.duplicate_distance if that is more.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print everything found, as JSON.")
+def audit(release: Path, distance: int | None, as_json: bool) -> None:
+    """Look for leaks between a release's splits, and for shortcuts."""
+    from aspects_db.pipeline.audit import audit_release
+
+    found = audit_release(release, distance)
+    if as_json:
+        print_json(asdict(found))
+        return
+    on_duplicates, on_owners, on_shortcuts = found.summary()
+    click.echo(on_duplicates)
+    if found.duplicates:
+        print_table(
+            ["photo", "in", "its copy", "in", "column", "bits apart"],
+            [
+                [*list(vars(one).values())[:5], "same bytes" if one.same_bytes else one.distance]
+                for one in found.duplicates[:_DUPLICATES_SHOWN]
+            ],
+            text=5,
+        )
+        if len(found.duplicates) > _DUPLICATES_SHOWN:
+            click.echo("--json lists the rest.")
+        click.echo(f"A build with filters.duplicate_distance = {found.distance} keeps one of each.")
+    click.echo(f"\n{on_owners}")
+    if found.owners["split"].owner_in_train:
+        click.echo('A build with release.split_by = "owner" keeps each owner in one split.')
+    click.echo(f"\n{on_shortcuts}")
+    click.echo("Polarity accuracy on test from one clue alone. Chance is 0.50.")
+    print_table(*found.shortcut_table())
+
+
+COMMANDS = [audit]

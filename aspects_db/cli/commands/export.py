@@ -1,0 +1,79 @@
+"""`export` and `rehydrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.terminal import progress_bars
+
+if TYPE_CHECKING:
+    from aspects_db.spec.model import ExportFormat
+
+
+@click.command()
+@click.argument("release", type=click.Path(path_type=Path))
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    type=click.Choice(["imagefolder", "parquet", "webdataset", "urls"], case_sensitive=False),
+    required=True,
+    help="urls has labels and addresses, and no pixels.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier export in OUT.")
+@click.option(
+    "--ignore-licenses",
+    is_flag=True,
+    help="Export the pixels of photos whose licence is unknown or forbids passing them on.",
+)
+def export(
+    release: Path, out: Path, format: "ExportFormat", overwrite: bool, ignore_licenses: bool
+) -> None:
+    """Publish a release, with its card, credits and checksums."""
+    from aspects_db.pipeline.export import export_release
+
+    with progress_bars() as progress:
+        exported = export_release(
+            release,
+            out,
+            format,
+            overwrite=overwrite,
+            ignore_licenses=ignore_licenses,
+            progress=progress,
+        )
+    what = "addresses of " * (format == "urls") + f"{exported.images:,} images"
+    click.echo(f"Exported {what} to {out}. Its README.md says how to load it.")
+
+
+@click.command()
+@click.argument("urls", type=click.Path(path_type=Path))
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option(
+    "--rebalance", is_flag=True, help="If images are gone, make a balanced release of the rest."
+)
+@click.option(
+    "--downloads-per-second",
+    type=click.FloatRange(0, min_open=True),
+    help="The limit for each host. Default: that of the release's spec.",
+)
+def rehydrate(urls: Path, out: Path, rebalance: bool, downloads_per_second: float | None) -> None:
+    """Rebuild a release from a urls export. Run it again to resume."""
+    from aspects_db.pipeline.export import rehydrating
+
+    with progress_bars() as progress:
+        result = rehydrating.rehydrate(
+            urls,
+            out,
+            rebalance=rebalance,
+            downloads_per_second=downloads_per_second,
+            progress=progress,
+        )
+    record = result.record
+    click.echo("\n".join(result.report))
+    click.echo(
+        f"The release is in {out}: revision {record.revision}, "
+        f"with {record.counts.images:,} images in {len(record.counts.cells)} cells."
+    )
+
+
+COMMANDS = [export, rehydrate]

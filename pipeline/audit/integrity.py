@@ -1,0 +1,87 @@
+"""Refusing a damaged release before it is used. `verify` is the slower check that lists it all."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.release.format import (
+    MANIFEST_FILE,
+    RECORD_FILE,
+    ReleaseFolder,
+    read_release,
+)
+from aspects_db.pipeline.selection.splits import SPLITS
+
+_PATTERNS = {
+    "split": "|".join(SPLITS),
+    "zero_shot_split": "|".join(SPLITS),
+    "polarity": "-?1",
+    "sha256": "[0-9a-f]{64}",
+    "phash": "[0-9a-f]{16}",
+}
+
+
+def read_sound_release(path: Path) -> ReleaseFolder:
+    """A release whose manifest is as it was written. Its images are not looked at."""
+    release = read_release(path)
+    if not manifest_is_unchanged(release):
+        raise BadInput(
+            f"{path / MANIFEST_FILE} is damaged: it does not match its checksum in {RECORD_FILE}."
+        )
+    check_values(release)
+    return release
+
+
+def manifest_is_unchanged(release: ReleaseFolder) -> bool:
+    table = (release.path / MANIFEST_FILE).read_bytes()
+    return hashlib.sha256(table).hexdigest() == release.record.manifest_sha256
+
+
+def check_values(release: ReleaseFolder) -> None:
+    for column, pattern in _PATTERNS.items():
+        values = release.manifest[column].drop_duplicates().astype("string")
+        if len(wrong := values[~values.str.fullmatch(pattern)]):
+            raise BadInput(
+                f"{release.path / MANIFEST_FILE} is damaged: "
+                f"its column {column} has the value {wrong.iloc[0][:80]!r}."
+            )
+
+
+def image_sizes(release: ReleaseFolder) -> list[int]:
+    """The bytes in each row's image, all of which must be files inside the release."""
+    root = release.path.resolve()
+    listings: dict[str, dict[str, os.DirEntry[str]]] = {}
+    sizes, missing = [], []
+    for file in release.manifest["file"].tolist():
+        parent, _, name = file.rpartition("/")
+        if parent not in listings:
+            _refuse_link(release.path, root, parent)
+            listings[parent] = _list(root / parent)
+        if (entry := listings[parent].pop(name, None)) and entry.is_symlink():
+            _refuse_link(release.path, root, file)
+        if entry and entry.is_file():
+            sizes.append(entry.stat().st_size)
+        elif not entry and (root / file).is_file():  # a file that two rows name
+            raise BadInput(f"{release.path / MANIFEST_FILE} is damaged: it lists {file} twice.")
+        else:
+            missing.append(file)
+    if missing:
+        raise BadInput(
+            f"{release.path} is not a complete release: it lacks {len(missing):,} of its "
+            f"{len(release.manifest):,} images, such as {missing[0]}."
+        )
+    return sizes
+
+
+def _list(folder: Path) -> dict[str, os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return {entry.name: entry for entry in entries}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+
+
+def _refuse_link(path: Path, root: Path, name: str) -> None:
+    if not Path(os.path.realpath(root / name)).is_relative_to(root):
+        raise BadInput(f"{path} is refused: {name} is a link that leaves the release's folder.")

@@ -1,0 +1,141 @@
+"""Croissant 1.0 metadata, from which a reader can load an export without knowing its format."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from aspects_db.pipeline.card.making import LIMITS, citation
+from aspects_db.pipeline.card.markdown import plain
+from aspects_db.pipeline.card.rights import count_licenses
+from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELEASE_FOLDER
+from aspects_db.pipeline.export.layouts import FIELDS
+from aspects_db.pipeline.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.release.format import MANIFEST_FILE, Record
+
+Node = dict[str, Any]
+
+_PARQUET = "application/x-parquet"
+_TYPES = {"string": "sc:Text", "int64": "sc:Integer"}
+_MEANINGS = {
+    "photo_id": "The source's own id for the photo.",
+    "source": "Where the photo's record came from.",
+    "noun": "What the photo is of.",
+    "aspect": "The dimension on which the noun is described.",
+    "polarity": "The label: -1 for the aspect's left side, and 1 for its right.",
+    "adjective": "The adjective that the uploader joined to the noun in a tag.",
+    "split": "train, dev or test.",
+    "zero_shot_split": "train, dev or test, where test holds only the withheld cells.",
+    "sha256": "The SHA-256 of the JPEG.",
+    "phash": "The image's perceptual hash, as imagehash.phash gives it.",
+    "tags": "All the photo's tags, in lower case without punctuation. They give the label away.",
+    "license": "Flickr's number for the photo's licence.",
+    "uploaded": "When the photo was uploaded, in Unix seconds.",
+}
+_TERMS = (
+    "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset "
+    "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate "
+    "separator source subField transform equivalentProperty"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+
+
+def croissant(
+    record: Record, manifest: pd.DataFrame, format: str, checksums: Mapping[str, str]
+) -> bytes:
+    """Its record set `records` has a row for each image."""
+    if format in ("parquet", "urls"):
+        files, record_sets = _in_tables(with_images=format == "parquet")
+    else:
+        files, record_sets = _beside_a_table(checksums)
+    summary = f"{len(manifest):,} images labelled with a noun, an aspect and a polarity."
+    description = f"{record.spec.release.description} {summary} {FLICKR_NOTICE}"
+    dataset = {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": plain(record.name),
+        "description": plain(description),
+        "version": f"{record.revision}.0.0",
+        "datePublished": record.created[:10],
+        "dateModified": (record.revised or record.created)[:10],
+        "citeAs": citation(record),
+        "license": [one.url or one.name for one in count_licenses(manifest)],
+        "rai:dataLimitations": LIMITS,
+        "distribution": [*files, _file(ATTRIBUTION_FILE, "text/csv", checksums)],
+        "recordSet": record_sets,
+    }
+    return f"{json.dumps(dataset, indent=1, ensure_ascii=False)}\n".encode()
+
+
+def _in_tables(*, with_images: bool) -> tuple[list[Node], list[Node]]:
+    shards = {"fileSet": {"@id": "shards"}}
+    fields = _labels(shards)
+    if with_images:
+        source = shards | {"extract": {"column": "image"}, "transform": {"jsonPath": "bytes"}}
+        fields.append(_field("records/image", "sc:ImageObject", source))
+    files = [_file_set("shards", _PARQUET, f"{DATA_FOLDER}/*.parquet")]
+    return files, [_record_set("records", fields)]
+
+
+def _beside_a_table(checksums: Mapping[str, str]) -> tuple[list[Node], list[Node]]:
+    """The manifest, joined by checksum to images in folders or in archives."""
+    table = f"{RELEASE_FOLDER}/{MANIFEST_FILE}"
+    files = [_file(table, _PARQUET, checksums)]
+    if archives := sorted(name for name in checksums if name.endswith(".tar")):
+        files += [_file(name, "application/x-tar", checksums) for name in archives]
+        inside = {"containedIn": [{"@id": name} for name in archives]}
+        files.append(_file_set("jpegs", "image/jpeg", "*.jpg") | inside)
+    else:
+        files.append(_file_set("jpegs", "image/jpeg", "*/*/*.jpg"))
+    jpegs = {"fileSet": {"@id": "jpegs"}}
+    stem = {"extract": {"fileProperty": "filename"}, "transform": {"regex": "^([0-9a-f]+)"}}
+    images = [
+        _field("images/sha256", "sc:Text", jpegs | stem),
+        _field("images/image", "sc:ImageObject", jpegs | {"extract": {"fileProperty": "content"}}),
+    ]
+    fields = _labels({"fileObject": {"@id": table}})
+    fields[list(FIELDS).index("sha256")]["references"] = {"field": {"@id": "images/sha256"}}
+    fields.append(_field("records/image", "sc:ImageObject", {"field": {"@id": "images/image"}}))
+    return files, [_record_set("records", fields), _record_set("images", images)]
+
+
+def _labels(table: Node) -> list[Node]:
+    return [
+        _field(f"records/{name}", _TYPES[kind], table | {"extract": {"column": name}})
+        | ({"description": _MEANINGS[name]} if name in _MEANINGS else {})
+        for name, kind in FIELDS.items()
+    ]
+
+
+def _node(kind: str, name: str, **properties: object) -> Node:
+    return {"@type": f"cr:{kind}", "@id": name, "name": name.rpartition("/")[2], **properties}
+
+
+def _file(name: str, media: str, checksums: Mapping[str, str]) -> Node:
+    return _node("FileObject", name, contentUrl=name, encodingFormat=media, sha256=checksums[name])
+
+
+def _file_set(name: str, media: str, pattern: str) -> Node:
+    return _node("FileSet", name, encodingFormat=media, includes=pattern)
+
+
+def _record_set(name: str, fields: list[Node]) -> Node:
+    return _node("RecordSet", name, key={"@id": f"{name}/sha256"}, field=fields)
+
+
+def _field(name: str, kind: str, source: Node) -> Node:
+    return _node("Field", name, dataType=kind, source=source)

@@ -1,0 +1,159 @@
+"""The export stage."""
+
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from pydantic import ValidationError
+
+from aspects_db import __version__
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.card.making import LOOPBACK
+from aspects_db.pipeline.card.rights import describe_unshareable
+from aspects_db.pipeline.export.croissant import croissant
+from aspects_db.pipeline.export.destination import Destination
+from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FILE, Marker, Output
+from aspects_db.pipeline.export.layouts import Job, Layout
+from aspects_db.pipeline.export.papers import write_papers
+from aspects_db.pipeline.export.source import Source, open_source
+from aspects_db.pipeline.release.format import RECORD_FILE
+from aspects_db.progress import Progress, silent
+from aspects_db.spec.model import ExportFormat
+
+_log = logging.getLogger(__name__)
+_MOST_THREADS = 4  # more only queue for Python's lock, and each holds a batch of images
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    images: int
+
+
+def export_release(
+    release: Path,
+    out: Path,
+    format: ExportFormat,
+    *,
+    overwrite: bool = False,
+    ignore_licenses: bool = False,
+    progress: Progress = silent,
+) -> Exported:
+    """`overwrite` replaces an earlier export, and never anything else."""
+    if format not in get_args(ExportFormat):
+        raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
+    source = open_source(release)
+    if format == "urls":
+        _warn_of_addresses(source)
+    else:
+        _check_licenses(source, ignore_licenses)
+    if out.resolve().is_relative_to(release.resolve()):
+        raise BadInput(f"{out} is inside the release, which must not change. Name another folder.")
+    destination = Destination(out)
+    _check_free(destination, out, overwrite)
+    if release.resolve().is_relative_to(out.resolve()):
+        raise BadInput(f"{out} holds the release itself, which would be lost. Name another folder.")
+    record, manifest = source.record, source.manifest
+    marker = Marker(
+        format=format,
+        made_by=f"aspects-db {__version__}",
+        release=record.name,
+        revision=record.revision,
+        record_sha256=_identity(release),
+        images=len(manifest),
+        ignore_licenses=ignore_licenses and format != "urls",
+    )
+    with destination.writing(ENTRIES, MARKER_FILE):
+        output = Output(destination)
+        _run(list(getattr(Layout(source, output), format)()), len(manifest), progress)
+        for name, data in write_papers(source, format, ignore_licenses).items():
+            output.write(name, data)
+        output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
+        output.finish(marker)
+        _check_free(destination, out, overwrite)  # it may have been taken meanwhile
+    return Exported(out, len(manifest))
+
+
+def is_exported(release: Path, out: Path, format: ExportFormat) -> bool:
+    """Whether `out` is a finished export of this very release and revision. It reads two files."""
+    marker = _marker(Destination(out))
+    return bool(marker and (marker.format, marker.record_sha256) == (format, _identity(release)))
+
+
+def _identity(release: Path) -> str:
+    return hashlib.sha256((release / RECORD_FILE).read_bytes()).hexdigest()
+
+
+def _marker(destination: Destination) -> Marker | None:
+    try:
+        return Marker.model_validate_json(destination.read(MARKER_FILE) or b"")
+    except ValidationError:
+        return None
+
+
+def _check_free(destination: Destination, out: Path, overwrite: bool) -> None:
+    entries, marker = destination.entries(), _marker(destination)
+    if entries and not marker:
+        raise BadInput(
+            f"{out} is not empty (it has {entries[0]}) and is not an export, so it is never "
+            "overwritten. Name a new or empty folder."
+        )
+    if marker and not overwrite:
+        raise BadInput(
+            f"{out} already holds an export ({marker.format}, of {marker.release} revision "
+            f"{marker.revision}). Name another folder, or replace it with --overwrite."
+        )
+
+
+def _check_licenses(source: Source, ignore: bool) -> None:
+    if not (unshareable := describe_unshareable(source.manifest)):
+        return
+    lead = f"Of the {len(source.manifest):,} photos in {source.path}, there are {unshareable}."
+    if not ignore:
+        raise BadInput(
+            f"{lead} Their pixels may not be passed on, so nothing was exported.\n"
+            "  To share labels and addresses only, use --format urls.\n"
+            "  To leave out those with all rights reserved, take 0 out of crawl.licenses and build."
+            "\n  If you hold the rights, or the export is for you alone, add --ignore-licenses."
+        )
+    _log.warning("%s Exporting them as asked. The card says so.", lead)
+
+
+def _warn_of_addresses(source: Source) -> None:
+    urls = source.manifest["image_url"]
+    faults = {
+        "have no address, as they were imported from files": urls.isna().sum(),
+        "have an address that works only on this machine": urls.str.match(LOOPBACK).sum(),
+    }
+    for fault, count in faults.items():
+        if count:
+            _log.warning(f"{count:,} of {len(urls):,} images {fault}. Others cannot download them.")
+
+
+def _run(jobs: Sequence[Job], total: int, progress: Progress) -> None:
+    """Reading, hashing and writing all let go of Python's lock, so threads use the cores."""
+    done, stop = [0] * len(jobs), threading.Event()
+
+    def work(number: int) -> None:
+        for images in jobs[number]():
+            done[number] += images
+            if stop.is_set():
+                return
+
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        running = {threads.submit(work, number) for number in range(len(jobs))}
+        while running:
+            finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+            for job in finished:
+                job.result()
+            progress("Exporting", sum(done), total)
+    finally:
+        stop.set()
+        threads.shutdown(cancel_futures=True)

@@ -1,0 +1,78 @@
+"""The names in an export, and its files' checksums. docs/exports.md describes the format."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from pydantic import BaseModel
+
+from aspects_db.pipeline.card import CARD_FOLDER
+from aspects_db.pipeline.export.destination import Destination
+from aspects_db.pipeline.release.format import CARD_FILE
+
+FORMAT_VERSION = 1
+MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE = "export.json", "SHA256SUMS", "croissant.json"
+ATTRIBUTION_FILE, NOTICE_FILE = "ATTRIBUTION.csv", "NOTICE.txt"
+DATA_FOLDER, RELEASE_FOLDER = "data", "release"
+
+# `datasets` finds the splits by these words in paths, so no other name may hold one.
+SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
+
+ENTRIES = (
+    *(MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE, ATTRIBUTION_FILE, NOTICE_FILE, CARD_FILE),
+    *(DATA_FOLDER, RELEASE_FOLDER, CARD_FOLDER, *SPLIT_NAMES.values()),
+)
+
+
+class Marker(BaseModel):
+    """export.json, which is written last."""
+
+    format_version: int = FORMAT_VERSION
+    format: str
+    made_by: str
+    release: str
+    revision: int
+    record_sha256: str  # of the release's own release.json
+    images: int
+    ignore_licenses: bool
+
+
+class Output:
+    """Writes files to a destination, and keeps their checksums."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.checksums: dict[str, str] = {}
+        self._destination = destination
+
+    def write(self, name: str, data: bytes, sha256: str | None = None) -> None:
+        with self._destination.create(name) as file:
+            file.write(data)
+        self.checksums[name] = sha256 or hashlib.sha256(data).hexdigest()
+
+    @contextmanager
+    def stream(self, name: str) -> Iterator[io.RawIOBase]:
+        with self._destination.create(name) as file:
+            yield (hashing := _Hashing(file))
+        self.checksums[name] = hashing.digest.hexdigest()
+
+    def finish(self, marker: Marker) -> None:
+        data = f"{marker.model_dump_json(indent=1)}\n".encode()
+        self.checksums[MARKER_FILE] = hashlib.sha256(data).hexdigest()
+        lines = (f"{self.checksums[name]}  {name}\n" for name in sorted(self.checksums))
+        self.write(CHECKSUMS_FILE, "".join(lines).encode())
+        self.write(MARKER_FILE, data)
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self.digest = hashlib.sha256()
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self.digest.update(data)
+        return self._file.write(data)

@@ -1,0 +1,81 @@
+"""Getting a manifest's images back from their addresses."""
+
+import hashlib
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from aspects_db.db.downloads import Problem, StoredImage
+from aspects_db.pipeline.images import Failure, Pace, fetch_all, prepare_image
+from aspects_db.pipeline.release.format import image_file
+from aspects_db.progress import Progress
+from aspects_db.workspace.files import write_atomically
+
+SAME_PICTURE_BITS = 6
+CHANGED, NO_ADDRESS = "changed to another picture", "with no address"
+
+
+@dataclass
+class Recovered:
+    """By manifest row. A row that is in none of these has its very file in place."""
+
+    scratch: Path
+    reencoded: dict[int, StoredImage] = field(default_factory=dict)
+    lost: dict[int, str] = field(default_factory=dict)
+    failures: dict[int, Failure] = field(default_factory=dict)
+
+    def stand_in(self, row: int) -> Path:
+        """Where a re-encoded image waits until the release is finished."""
+        return self.scratch / f"{row}.jpg"
+
+    def note(self, row: int, result: StoredImage | str | Failure | None) -> None:
+        if isinstance(result, StoredImage):
+            self.reencoded[row] = result
+        elif isinstance(result, Failure):
+            self.failures[row] = result
+        elif result:
+            self.lost[row] = str(result)
+
+
+def recover_images(
+    manifest: pd.DataFrame, out: Path, scratch: Path, rate: float, progress: Progress
+) -> Recovered:
+    found = Recovered(scratch)
+    checksums, hashes, urls = (manifest[n].tolist() for n in ("sha256", "phash", "image_url"))
+
+    def keep(row: int, data: bytes) -> StoredImage | str | None:
+        if hashlib.sha256(data).hexdigest() != checksums[row]:
+            # The build may have converted these same bytes, from a PNG for instance.
+            if isinstance(prepared := prepare_image(data), Problem):
+                return prepared
+            data, image = prepared
+            if image.sha256 != checksums[row]:
+                if (int(image.phash, 16) ^ int(hashes[row], 16)).bit_count() > SAME_PICTURE_BITS:
+                    return CHANGED
+                write_atomically(found.stand_in(row), data)
+                return image
+        write_atomically(out / image_file(checksums[row]), data)
+        return None
+
+    addresses: dict[int, str] = {}
+    for row, sha256 in enumerate(checksums):
+        file, stand_in = out / image_file(sha256), found.stand_in(row)
+        if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == sha256:
+            progress("Checking what is here", row + 1, len(checksums))
+        elif stand_in.is_file() and isinstance(
+            kept := keep(row, stand_in.read_bytes()), StoredImage
+        ):
+            found.note(row, kept)
+        elif isinstance(urls[row], str):
+            addresses[row] = urls[row]  # as text, which is never taken for a local file
+        else:
+            found.note(row, NO_ADDRESS)
+    done = 0
+    with closing(fetch_all(addresses, Pace(rate), keep)) as batches:
+        for batch in batches:
+            for row, result in batch.items():
+                found.note(row, result)
+            progress("Fetching images", done := done + len(batch), len(addresses))
+    return found

@@ -1,0 +1,189 @@
+"""`rehydrate`: from a `urls` export back to a release, with no key and no workspace.
+
+The images on disk are the only state: a rerun checks those that are there and fetches the rest.
+release.json is written last, so nothing takes an unfinished folder for a release.
+"""
+
+import csv
+import hashlib
+import io
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.pipeline.card import make_card
+from aspects_db.pipeline.export.reading import read_urls_export
+from aspects_db.pipeline.export.recovering import CHANGED, Recovered, recover_images
+from aspects_db.pipeline.images import Failure
+from aspects_db.pipeline.images.failures import SKIP_SETTING
+from aspects_db.pipeline.release.format import (
+    MANIFEST_FILE,
+    RECORD_FILE,
+    Record,
+    ReleaseFolder,
+    image_file,
+)
+from aspects_db.pipeline.release.revising import revise
+from aspects_db.pipeline.release.writing import encode_release, finish_release
+from aspects_db.pipeline.review.sheet import as_text
+from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace.files import write_atomically
+
+REPORT_FILE = "rehydration.csv"
+REENCODED, UNREACHABLE = "re-encoded", "unreachable"
+_SCRATCH = ".rehydrating"
+_IDS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Rehydrated:
+    record: Record
+    report: list[str]  # what was found of the images, in lines
+
+
+def rehydrate(
+    urls: Path,
+    out: Path,
+    *,
+    rebalance: bool = False,
+    downloads_per_second: float | None = None,
+    progress: Progress = silent,
+) -> Rehydrated:
+    listed = read_urls_export(urls)
+    rate = downloads_per_second or listed.record.spec.crawl.downloads_per_second
+    with _working_in(out, listed) as scratch:
+        found = recover_images(listed.manifest, out, scratch, rate, progress)
+        manifest = _as_found(listed, found)
+        if os.environ.get(SKIP_SETTING) == "1":
+            found.lost |= dict.fromkeys(found.failures, UNREACHABLE)
+            found.failures.clear()
+        report = _report(listed.manifest, found, out)
+        if (found.lost or found.reencoded or found.failures) and (out / RECORD_FILE).exists():
+            advice = f"{out} is a release that cannot be mended as it was. Name another folder."
+            raise AspectsDbError("\n".join([*report, advice]))
+        if found.failures:
+            raise AspectsDbError("\n".join([*report, _on_failures(found.failures, out)]))
+        if found.lost and not rebalance:
+            advice = (
+                f"{out} is not a release yet, as its cells would be unbalanced. Run this again "
+                "with --rebalance to make one of what is left. What was downloaded is kept."
+            )
+            raise AspectsDbError("\n".join([*report, advice]))
+        record = listed.record
+        if found.lost:
+            record, manifest = revise(record, manifest, found.lost)
+            if manifest.empty:
+                advice = "No cell meets the thresholds with what is left, so there is no release."
+                raise AspectsDbError("\n".join([*report, advice]))
+        return Rehydrated(_finish(listed, record, manifest, found, out), report)
+
+
+@contextmanager
+def _working_in(out: Path, listed: ReleaseFolder) -> Iterator[Path]:
+    """`out` is new, or an earlier try at this same export, or its result, which is then mended."""
+    record = (listed.path / RECORD_FILE).read_bytes()
+    scratch = out / _SCRATCH
+    claim = scratch / hashlib.sha256(record).hexdigest()
+    if (out / RECORD_FILE).is_file():
+        if (out / RECORD_FILE).read_bytes() != record:
+            raise BadInput(f"{out} already holds a release, which is kept. Name another folder.")
+    elif scratch.is_dir() and any(scratch.glob("?" * len(claim.name))):
+        if not claim.exists():
+            raise BadInput(f"{out} holds downloads for another export. Name another folder.")
+    elif out.exists() and (out.is_file() or any(p.name[0] != "." for p in out.iterdir())):
+        raise BadInput(f"{out} is in use, and is never overwritten. Name a new or empty folder.")
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(scratch / "lock", timeout=0):
+            claim.touch()
+            yield scratch
+    except Timeout:
+        raise AspectsDbError(f"Another rehydrate is writing {out}.") from None
+    shutil.rmtree(scratch)
+
+
+def _as_found(listed: ReleaseFolder, found: Recovered) -> pd.DataFrame:
+    """The manifest of the files as they are. One that a new pHash makes a duplicate is lost."""
+    if not found.reencoded:
+        return listed.manifest
+    manifest, rows = listed.manifest.copy(), list(found.reencoded)
+    images = pd.DataFrame(list(found.reencoded.values()), index=rows)
+    images["file"] = images["sha256"].map(image_file)
+    for column in ("file", "sha256", "phash", "width", "height"):
+        manifest.loc[rows, column] = images[column]
+    kept = manifest.drop(index=[*found.lost, *found.failures])
+    rank = kept.index.to_numpy() + len(manifest) * kept.index.isin(rows)
+    distance = listed.record.spec.filters.duplicate_distance
+    best = combine_nearby(parse_hashes(kept["phash"].tolist()), rank, distance, np.minimum)
+    for row in kept.index[best < rank].intersection(rows):
+        del found.reencoded[row]
+        found.lost[row] = CHANGED
+    return manifest
+
+
+def _report(manifest: pd.DataFrame, found: Recovered, out: Path) -> list[str]:
+    """Write a row for each image that is not as listed, and sum them up."""
+    outcomes = dict.fromkeys(found.reencoded, REENCODED) | found.lost
+    outcomes |= dict.fromkeys(found.failures, UNREACHABLE)
+    lines = [
+        f"{len(manifest) - len(outcomes):,} of {len(manifest):,} images match their checksums."
+    ]
+    if not outcomes:
+        (out / REPORT_FILE).unlink(missing_ok=True)
+        return lines
+    columns = ["source", "photo_id", "noun", "aspect", "polarity", "split", "sha256", "image_url"]
+    rows = manifest.loc[sorted(outcomes), columns].assign(outcome=pd.Series(outcomes))
+    sheet = io.StringIO()
+    writer = csv.writer(sheet, lineterminator="\n")
+    writer.writerow(rows.columns)
+    for row in rows.fillna({"image_url": ""}).itertuples(index=False):
+        writer.writerow(as_text(one) if isinstance(one, str) else one for one in row)
+    write_atomically(out / REPORT_FILE, sheet.getvalue().encode())
+    for outcome, photos in rows.groupby("outcome")["photo_id"]:
+        label = f"{outcome}, and accepted by pHash" if outcome == REENCODED else outcome
+        ids = ", ".join(photos[:_IDS_SHOWN]) + ", ..." * (len(photos) > _IDS_SHOWN)
+        lines.append(f"  {len(photos):,} {label}: {ids}")
+    return [*lines, f"{out / REPORT_FILE} lists these."]
+
+
+def _on_failures(failures: Mapping[int, Failure], out: Path) -> str:
+    causes = Counter(f"{one.place}: {one.reason}" for one in failures.values()).most_common(5)
+    return (
+        f"{out} is not a release yet. Some downloads failed in a way that may pass:\n"
+        + "".join(f"  {cause} ({count:,})\n" for cause, count in causes)
+        + "Run this again: it fetches only what is missing. If they will never come back, "
+        f"run it with {SKIP_SETTING}=1 and --rebalance."
+    )
+
+
+def _finish(
+    listed: ReleaseFolder, record: Record, manifest: pd.DataFrame, found: Recovered, out: Path
+) -> Record:
+    note = ""
+    if found.lost or found.reencoded:
+        record, documents = encode_release(record, manifest)
+        note = (
+            f"**This copy was rebuilt from addresses, and differs from the published one.** "
+            f"Images lost: {len(found.lost):,}. Images accepted by pHash, their bytes having "
+            f"changed: {len(found.reencoded):,}. `{REPORT_FILE}` lists them."
+        )
+    else:
+        documents = {n: (listed.path / n).read_bytes() for n in (MANIFEST_FILE, RECORD_FILE)}
+    for row, image in found.reencoded.items():
+        write_atomically(out / image_file(image.sha256), found.stand_in(row).read_bytes())
+    wanted = {out / file for file in manifest["file"].tolist()}
+    for path in set(out.glob("images/*/*")) - wanted:  # the surplus, and what a kill left
+        path.unlink()
+    card = make_card(record, manifest, lambda one: (out / image_file(one)).read_bytes(), note=note)
+    finish_release(out, documents | card)
+    return record

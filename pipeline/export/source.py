@@ -1,0 +1,98 @@
+"""A release as it may be shared: checked, and with nothing private in it."""
+
+import hashlib
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pandas as pd
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.audit.integrity import image_sizes, read_sound_release
+from aspects_db.pipeline.release.format import COLUMNS, MANIFEST_FILE, RECORD_FILE, Record
+from aspects_db.pipeline.release.writing import encode_release
+from aspects_db.pipeline.selection.pool import Integers
+
+_log = logging.getLogger(__name__)
+
+_LOGIN = r"^([^/]*//)[^/?#]*@"
+_SECRET_NAME = (
+    r"(?:[^=&#]*(?:token|secret|password|passwd|signature|credential|(?:api|access)[_-]?key)[^=&#]*"
+    r"|(?:[^=&#]*[_-])?(?:key|sig|auth|pwd|jwt))="
+)
+_LOCAL_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    record: Record
+    manifest: pd.DataFrame
+    documents: dict[str, bytes]  # release.json and manifest.parquet
+    sizes: Integers
+    files: dict[str, str]  # by checksum
+
+    def read_image(self, sha256: str) -> bytes:
+        with open(self.files[sha256], "rb", buffering=0) as file:  # noqa: PTH123
+            data = file.readall()
+        if hashlib.sha256(data).hexdigest() != sha256:
+            raise BadInput(
+                f"{self.files[sha256]} is damaged: it does not match its checksum. "
+                f"`aspects-db verify {self.path}` lists all that is wrong."
+            )
+        return data
+
+
+def open_source(path: Path) -> Source:
+    release = read_sound_release(path)
+    record, manifest = release.record, release.manifest
+    if manifest.empty:
+        raise BadInput(f"{path} has no images to export.")
+    sizes = np.array(image_sizes(release))
+    if (repeated := manifest["sha256"].duplicated()).any():
+        file = manifest["file"][repeated].iloc[0]
+        raise BadInput(f"{path / MANIFEST_FILE} is damaged: it lists the image {file} twice.")
+    documents = {name: (path / name).read_bytes() for name in (RECORD_FILE, MANIFEST_FILE)}
+    public = _without_paths(record), _without_secrets(manifest)
+    if public[0] is not record or public[1] is not manifest:
+        manifest = public[1]
+        record, documents = encode_release(*public)
+    root = os.fspath(path)
+    files = (f"{root}/{file}" for file in manifest["file"].tolist())
+    by_checksum = dict(zip(manifest["sha256"].tolist(), files, strict=True))
+    return Source(path, record, manifest[list(COLUMNS)], documents, sizes, by_checksum)
+
+
+def _without_secrets(manifest: pd.DataFrame) -> pd.DataFrame:
+    """An imported address may hold a password, or a key as in a signed link to a bucket."""
+    for column in ("image_url", "page_url"):
+        urls = manifest[column]
+        private = urls.str.contains(rf"(?i)^[^/]*//[^/?#]*@|[?&]{_SECRET_NAME}", na=False)
+        if private.any():
+            _log.warning(
+                "Addresses in %s with a password or key, which the export leaves out: %s.",
+                column,
+                f"{private.sum():,}",
+            )
+            manifest = manifest.assign(**{column: urls.mask(private, urls[private].map(_public))})
+    return manifest
+
+
+def _public(url: str) -> str:
+    base, _, query = re.sub(_LOGIN, r"\1", url).partition("?")
+    kept = [part for part in query.split("&") if not re.match(_SECRET_NAME, part, re.IGNORECASE)]
+    return f"{base}?{'&'.join(kept)}".removesuffix("?")
+
+
+def _without_paths(record: Record) -> Record:
+    """The spec may name a model by its folder on this machine."""
+    baselines = record.spec.baselines
+    if not _LOCAL_PATH.match(baselines.features):
+        return record
+    baselines = baselines.model_copy(update={"features": PureWindowsPath(baselines.features).name})
+    return record.model_copy(
+        update={"spec": record.spec.model_copy(update={"baselines": baselines})}
+    )
