@@ -78,4 +78,4 @@ def build(workspace: Workspace) -> building.Built:
 @task(cache_policy=NO_CACHE)
 def baselines(workspace: Workspace, release: Path) -> Results:
     out = workspace.baselines_path(release.name)
-    return run_baselines(release, out, progress=report_progress())
+    return run_baselines(release, out, workspace.spec.baselines, report_progress())

@@ -1,48 +1,115 @@
-"""The baselines stage: train on a release, and write results.json."""
+"""The baselines stage: train on a release, then write the models, the report and results.json."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+from aspects_db import __version__
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.baselines.metrics import aspect_f1, polarity_accuracy
-from aspects_db.pipeline.baselines.models import expected_aspect_f1, logistic_score
-from aspects_db.pipeline.features.extraction import HISTOGRAM, extract_features
+from aspects_db.pipeline.baselines.experiments import (
+    STANDARD,
+    describe,
+    plan_experiments,
+    zero_shot_request,
+)
+from aspects_db.pipeline.baselines.learners import PIXELS, input_kind, make_learner, read_inputs
+from aspects_db.pipeline.baselines.mistakes import confident_mistakes
+from aspects_db.pipeline.baselines.prompts import embed_pairs
+from aspects_db.pipeline.baselines.report import REPORT_FILE, render_report
+from aspects_db.pipeline.baselines.rows import ROWS, choose_rows
+from aspects_db.pipeline.baselines.saving import Saved, save_models
+from aspects_db.pipeline.baselines.summary import summarise
+from aspects_db.pipeline.baselines.training import train_rows
+from aspects_db.pipeline.features.names import lasting_name
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.progress import Progress, silent
+from aspects_db.spec.baselines import Baselines
 from aspects_db.workspace import write_atomically
 
 Results = dict[str, Any]
 
+FORMAT_VERSION = 1
+RESULTS_FILE = "results.json"
+_DEFAULTS = Baselines()
+
+
+def check_baselines(settings: Baselines) -> None:
+    """Refuse, quickly, whatever is wrong with the settings on any release."""
+    zero_shot_request(settings.zero_shot_cells)
+    choose_rows(settings)
+
 
 def run_baselines(
-    release: Path, out: Path, features: str = HISTOGRAM, progress: Progress = silent
+    release: Path, out: Path, settings: Baselines = _DEFAULTS, progress: Progress = silent
 ) -> Results:
     folder = read_release(release)
-    images = folder.manifest
-    train, test = (images[images["split"] == name] for name in ("train", "test"))
-    if train.empty or test.empty:
-        raise BadInput(f"{release} needs both train and test images. See release.splits.")
-    vectors = extract_features(features, folder.files, progress)
+    vocabulary = describe(folder.manifest, folder.record.spec)
+    experiments = plan_experiments(folder.manifest, vocabulary, settings.zero_shot_cells)
+    rows = choose_rows(settings)
+    _prepare_folder(out, release)
 
-    has_zero_shot = (images["zero_shot_split"] == "test").any()
-    models: dict[str, dict[str, float | None]] = {
-        "statistical": {
-            "aspect_f1": expected_aspect_f1(train, test),
-            "polarity_accuracy": 0.5,  # every cell is balanced
-            "zero_shot_accuracy": 0.5 if has_zero_shot else None,
-        }
+    kinds = {ROWS[row].learner: input_kind(ROWS[row].learner, settings) for row in rows}
+    by_kind = {
+        kind: read_inputs(kind, settings, folder.files, progress)
+        for kind in sorted(set(kinds.values()))
     }
-    variants: dict[str, list[str]] = {"noun_agnostic": [], "noun_specific": ["noun"]}
-    for done, (name, by) in enumerate(variants.items()):
-        progress("Training baselines", done, len(variants))
-        polarity = "polarity", [*by, "aspect"], polarity_accuracy
-        models[f"logistic_{name}"] = {
-            "aspect_f1": logistic_score(images, vectors, "split", "aspect", by, aspect_f1),
-            "polarity_accuracy": logistic_score(images, vectors, "split", *polarity),
-            "zero_shot_accuracy": logistic_score(images, vectors, "zero_shot_split", *polarity),
-        }
-    progress("Training baselines", len(variants), len(variants))
-    results = {"release": folder.record.name, "features": features, "models": models}
-    write_atomically(out / "results.json", json.dumps(results, indent=2).encode())
+    inputs = {name: by_kind[kind] for name, kind in kinds.items()}
+    pairs = None
+    if any(ROWS[row].needs_text for row in rows):
+        pairs = embed_pairs(settings.features, vocabulary, experiments[0].train, progress)
+    learners = {
+        name: make_learner(name, vocabulary, settings, out, pairs, progress) for name in kinds
+    }
+    alone = frozenset(name for name, kind in kinds.items() if kind == PIXELS)
+    trained = train_rows(rows, learners, inputs, experiments, settings.seeds, progress, alone)
+
+    summary = summarise(rows, trained, experiments, vocabulary)
+    best = summary["best_on_dev"]
+    results = {
+        "format_version": FORMAT_VERSION,
+        "made_by": f"aspects-db {__version__}",
+        "release": folder.record.name,
+        "manifest_sha256": folder.record.manifest_sha256,
+        "features": settings.features,
+        "xresnet": _xresnet_label(rows, settings),
+        "settings": settings.model_dump(),
+        **summary,
+        "mistakes": confident_mistakes(
+            trained.outcomes[best, STANDARD].test[0],
+            experiments[0].test,
+            folder.manifest,
+            vocabulary,
+        ),
+    }
+    names = {key: lasting_name(getattr(settings, key)) for key in ("features", "xresnet_trunk")}
+    saved = Saved(
+        settings=settings.model_copy(update=names),
+        vocabulary=vocabulary,
+        rows=rows,
+        best_on_dev=best,
+        widths={name: vectors.shape[1] for name, vectors in inputs.items() if vectors.ndim == 2},
+    )
+    save_models(out, saved, trained.weights)
+    write_atomically(out / REPORT_FILE, render_report(results, release, out).encode())
+    write_atomically(out / RESULTS_FILE, json.dumps(results, indent=2, allow_nan=False).encode())
     return results
+
+
+def _prepare_folder(out: Path, release: Path) -> None:
+    if out.resolve().is_relative_to(release.resolve()):
+        raise BadInput(
+            f"{out} is inside the release, which must not change. Choose another folder."
+        )
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"The folder {out} cannot be made: {error.strerror}.") from None
+    if not os.access(out, os.W_OK):
+        raise BadInput(f"The folder {out} may not be written. Choose another.")
+
+
+def _xresnet_label(rows: list[str], settings: Baselines) -> str | None:
+    if not any(ROWS[row].is_xresnet for row in rows):
+        return None
+    return "fine-tuned whole" if settings.finetune else "heads on a frozen trunk"

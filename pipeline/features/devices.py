@@ -1,6 +1,7 @@
 """Where torch computes, and in what precision."""
 
 import torch
+from threadpoolctl import threadpool_limits
 
 
 def best_device() -> torch.device:
@@ -14,3 +15,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def one_thread() -> None:
+    """Decoding threads must not each start a team of OpenMP threads."""
+    torch.get_num_threads()  # torch sets a thread's limit on first use, which would undo ours
+    threadpool_limits(1, "openmp")

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.features.cache import Features
-from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16
+from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16, one_thread
 from aspects_db.pipeline.features.names import Model
 from aspects_db.pipeline.features.reading import read_image
 
@@ -57,13 +57,13 @@ class Encoder:
         self._model = model
         self._prepare: Callable[[Image.Image], Inputs]
         with _loading(model):
-            forward = self._load_timm() if model.is_timm else self._load_transformers()
+            forward = self._load_timm() if model.timm_architecture else self._load_transformers()
         self._images = _Tower(forward, model.has_text_side)
         self._texts = _Tower(lambda **ids: _pooled(self._network.get_text_features(**ids)), True)
 
     def encode_images(self, files: Sequence[Path]) -> Features:
         # Pillow and torch release the GIL, so threads decode ahead while the network runs.
-        with ThreadPoolExecutor(os.cpu_count(), initializer=_one_thread) as threads:
+        with ThreadPoolExecutor(os.cpu_count(), initializer=one_thread) as threads:
             return self._images(threads.map(lambda file: self._prepare(read_image(file)), files))
 
     def encode_texts(self, texts: Sequence[str]) -> Features:
@@ -85,6 +85,8 @@ class Encoder:
         import timm
 
         network = load_timm(self._model).to(best_device(), memory_format=torch.channels_last)
+        if self._model.as_trunk:
+            network.layer4 = network.layer4[:1]
         transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
         self._prepare = lambda image: {"pixels": transform(image)[None]}
         return lambda pixels: network(pixels.contiguous(memory_format=torch.channels_last))
@@ -133,14 +135,6 @@ def _pooled(output: Any) -> Tensor:
         return pooled
     states: Tensor = output.last_hidden_state
     return states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
-
-
-def _one_thread() -> None:
-    """Decoding threads must not each start a team of OpenMP threads."""
-    from threadpoolctl import threadpool_limits
-
-    torch.get_num_threads()  # torch sets a thread's limit on first use, which would undo ours
-    threadpool_limits(1, "openmp")
 
 
 @contextmanager

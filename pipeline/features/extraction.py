@@ -27,13 +27,18 @@ def extract_features(name: str, files: Sequence[Path], progress: Progress = sile
     """A row for each file. For a model with a text side, rows have unit length."""
     if name == HISTOGRAM:
         return _histograms(files, progress)
-    model = find_model(name)
+    return extract_with(find_model(name), files, progress)
+
+
+def extract_with(model: Model, files: Sequence[Path], progress: Progress = silent) -> Features:
     cache = VectorCache(f"{model.key}/images")
     checksums = [file_checksum(file) for file in files]
-    return _through(cache, checksums, files, partial(features_of_batch, model), progress)
+    return _through(
+        cache, checksums, files, partial(features_of_batch, model), partial(progress, _LABEL)
+    )
 
 
-def embed_texts(name: str, texts: Sequence[str]) -> Features:
+def embed_texts(name: str, texts: Sequence[str], progress: Progress = silent) -> Features:
     """A row of unit length for each text, whose dot product with an image's is their cosine."""
     if not has_text_side(name):
         raise BadInput(
@@ -43,7 +48,9 @@ def embed_texts(name: str, texts: Sequence[str]) -> Features:
     model = find_model(name)
     cache = VectorCache(f"{model.key}/texts")
     checksums = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
-    return _through(cache, checksums, texts, partial(_embed_batch, model), silent)
+    return _through(
+        cache, checksums, texts, partial(_embed_batch, model), partial(progress, "Embedding texts")
+    )
 
 
 def features_of_batch(model: Model, files: Sequence[Path]) -> Features:
@@ -64,7 +71,7 @@ def _through(
     checksums: list[str],
     items: Sequence[Item],
     compute: Callable[[Sequence[Item]], Features],
-    progress: Progress,
+    report: Callable[[int, int], None],
 ) -> Features:
     rows: dict[str, list[int]] = {}
     for row, checksum in enumerate(checksums):
@@ -78,9 +85,9 @@ def _through(
             result = np.empty((len(items), vectors.shape[1]), np.float32)
         for checksum, vector in zip(found, vectors, strict=True):
             result[rows.pop(checksum)] = vector
-        progress(_LABEL, total - len(rows), total)
+        report(total - len(rows), total)
 
-    progress(_LABEL, 0, total)
+    report(0, total)
     for found, vectors in cache.read(rows):
         fill(found, vectors)
     missing = list(rows)

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from aspects_db.errors import AspectsDbError, BadInput
 
 HISTOGRAM = "histogram"
 _INCEPTION = "timm/inception_v3.tf_in1k"  # the paper's network, with Google's weights
+_BOTTLENECK_RESNETS = r"resnet(50|101|152)[cds]?"
 _CHOICES = (
     f"Use {HISTOGRAM}, inception-v3, a timm or Hugging Face model such as "
     "timm/resnet50.a1_in1k, or a model's folder."
@@ -23,8 +24,9 @@ class Model:
     source: str  # a repository on the Hugging Face Hub, or an absolute folder
     revision: str | None  # the repository's commit; None for a folder
     key: str  # differs whenever the weights may
-    is_timm: bool
     has_text_side: bool
+    timm_architecture: str | None  # None for a transformers model
+    as_trunk: bool = False  # cut off where XResNet's heads branch
 
 
 def check_features(name: str) -> None:
@@ -36,6 +38,24 @@ def check_features(name: str) -> None:
 def has_text_side(name: str) -> bool:
     """Whether the model embeds texts in the space of its images, as SigLIP and CLIP do."""
     return name != HISTOGRAM and find_model(name).has_text_side
+
+
+def find_trunk(name: str) -> Model:
+    """A ResNet up to the first block of its last stage, which is what XResNet's heads share."""
+    require_models_extra("XResNet")
+    model = None if name == HISTOGRAM else find_model(name)
+    if not model or not re.fullmatch(_BOTTLENECK_RESNETS, str(model.timm_architecture)):
+        raise BadInput(
+            f'"{name}" cannot be the trunk of XResNet. Use a timm ResNet of 50, 101 or 152 layers, '
+            "such as timm/resnet50.a1_in1k."
+        )
+    return replace(model, key=f"{model.key}-trunk", as_trunk=True)
+
+
+def lasting_name(name: str) -> str:
+    """A name that means the same model from any working folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if (folder / "config.json").is_file() else name
 
 
 def require_models_extra(purpose: str) -> None:
@@ -105,13 +125,12 @@ def _describe(config_file: Path, source: str, revision: str | None, key: str) ->
         config = dict(json.loads(config_file.read_bytes()))
     except (ValueError, TypeError, RecursionError):
         raise BadInput(f"{config_file} is damaged: it is not a JSON object.") from None
-    is_timm = "architecture" in config
-    if not is_timm and not {"vision_config", "image_size", "num_channels"} & set(config):
+    if not {"architecture", "vision_config", "image_size", "num_channels"} & set(config):
         raise BadInput(f'"{source}" is not an image model. {_CHOICES}')
     kinds = " ".join(config.get("architectures") or [])
     writes_text = "ForConditionalGeneration" in kinds
     has_text = {"vision_config", "text_config"} <= set(config) and not writes_text
-    return Model(source, revision, key, is_timm, has_text)
+    return Model(source, revision, key, has_text, config.get("architecture"))
 
 
 def _folder_key(folder: Path) -> str:

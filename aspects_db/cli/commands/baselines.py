@@ -1,11 +1,14 @@
-"""`baselines`."""
+"""`baselines` and `predict`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from aspects_db.cli.reports import print_scores
-from aspects_db.cli.terminal import progress_bars
+from aspects_db.cli.terminal import print_json, print_table, progress_bars
+
+_WORDS_SHOWN = 4
 
 
 @click.command()
@@ -15,17 +18,100 @@ from aspects_db.cli.terminal import progress_bars
     metavar="DIR",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for results.json.",
+    help="The folder for results.json, report.html and the models.",
 )
-@click.option("--features", metavar="NAME", default="histogram", help="Default: histogram.")
-def baselines(release: Path, out: Path, features: str) -> None:
+@click.option(
+    "--features",
+    metavar="NAME",
+    help="histogram (the default), inception-v3, a timm or Hugging Face model, or its folder.",
+)
+@click.option(
+    "--models",
+    metavar="NAMES",
+    multiple=True,
+    help="Rows to train, with commas between, or all. Default: all, but with histogram "
+    "features only those that need no torch.",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 100),
+    metavar="N",
+    help="Trainings of each neural model. Default: 3.",
+)
+@click.option(
+    "--zero-shot",
+    "zero_shot_cells",
+    metavar="CELLS",
+    multiple=True,
+    help="Cells to withhold, such as dog/age,cat/size; or each; or none. Default: the release's.",
+)
+@click.option(
+    "--xresnet-trunk",
+    metavar="NAME",
+    help="The ResNet that XResNet starts from. Default: timm/resnet50.a1_in1k.",
+)
+@click.option("--finetune", is_flag=True, help="Fine-tune XResNet whole. It wants a GPU.")
+@click.option(
+    "--finetune-epochs",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="The most epochs of fine-tuning. Default: 30.",
+)
+def baselines(release: Path, out: Path, **options: Any) -> None:
     """Train and score the baselines on a release."""
-    from aspects_db.pipeline.baselines.running import run_baselines
+    from aspects_db.pipeline.baselines.report import REPORT_FILE
+    from aspects_db.pipeline.baselines.running import RESULTS_FILE, run_baselines
+    from aspects_db.spec.baselines import Baselines
 
+    if options["finetune_epochs"] and not options["finetune"]:
+        raise click.UsageError("--finetune-epochs needs --finetune.")
+    settings = Baselines.model_validate(
+        {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in options.items()
+            if value is not None
+        }
+    )
     with progress_bars() as progress:
-        results = run_baselines(release, out, features, progress)
+        results = run_baselines(release, out, settings, progress)
     print_scores(results)
-    click.echo(f"\nThe scores are in {out / 'results.json'}")
+    click.echo(f"\nBest on dev: {results['best_on_dev']}")
+    if results["xresnet"]:
+        click.echo(f"XResNet: {results['xresnet']}")
+    click.echo(f"The scores are in {out / RESULTS_FILE}\nThe report is in {out / REPORT_FILE}")
 
 
-COMMANDS = [baselines]
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("image", type=click.Path(path_type=Path))
+@click.option("--noun", metavar="NOUN", required=True, help="What in the image to judge.")
+@click.option("--model", metavar="NAME", help="A row that was trained. Default: the best on dev.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def predict(folder: Path, image: Path, noun: str, model: str | None, as_json: bool) -> None:
+    """Aspects and polarities for a new image, from the models that `baselines` left in DIR."""
+    from aspects_db.pipeline.baselines import prediction
+
+    found = prediction.predict(folder, image, noun, model)
+    if as_json:
+        print_json(found.model_dump())
+        return
+    click.echo(f'"{found.noun}" in {image.name}, by {found.model}\n')
+    print_table(
+        ["aspect", "side", "adjectives", "P(aspect)", "P(side)"],
+        [
+            [
+                one.aspect + ("" if one.seen else " *"),
+                {-1: "left", 1: "right", None: None}[one.polarity],
+                ", ".join(one.adjectives[:_WORDS_SHOWN]) or None,
+                one.probability,
+                one.confidence,
+            ]
+            for one in found.aspects
+        ],
+        text=3,
+    )
+    if not all(one.seen for one in found.aspects):
+        click.echo(f'\n* The release has no images of this aspect for "{found.noun}".')
+
+
+COMMANDS = [baselines, predict]

@@ -1,0 +1,191 @@
+"""Beyond the paper: a linear probe that starts from the prompts and is pulled back to them.
+
+A logit is  scale * (image . prompt) + bias + image . correction,  with Gaussian priors on all
+three. With few images it is the prompts, calibrated; with many, a plain probe. An aspect's nouns
+share half of the bias and the correction, and that half is what an unseen cell receives.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, log_softmax
+
+from aspects_db.pipeline.baselines.lessons import (
+    ASPECT,
+    Examples,
+    Fitted,
+    Lesson,
+    Vocabulary,
+    Weights,
+)
+from aspects_db.pipeline.baselines.prompts import PairVectors, side_vectors
+from aspects_db.pipeline.baselines.scores import Floats, Scores, class_sides, find_classes
+
+_FREEDOMS = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)  # prior variance of the correction
+_POLARITY_SCALE = 2.5  # prior mean of the scale, for prompt margins of unit deviation
+_BIAS_DEVIATION = 3.0  # of a pair's bias, which must reach the log of its share
+_HALF = 0.5**0.5
+_PRIOR_KEPT = 0.5  # of the log of P(aspect | noun): F1 gives a rare aspect the weight of any other
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class PromptProbe:
+    vocabulary: Vocabulary
+    pairs: PairVectors
+
+    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
+        weights, chosen = {}, {}
+        for task in lesson.tasks:
+            fit = self._fit_aspects if task == ASPECT else self._fit_polarities
+            least = np.inf
+            for freedom in _FREEDOMS:
+                lesson.stop_if_cancelled()
+                fitted = fit(lesson.train, freedom)
+                if (loss := self._loss(fitted, lesson.dev, task)) >= least:
+                    break
+                least, chosen[f"{task}_freedom"] = loss, freedom
+                weights.update(fitted)
+        yield Fitted(weights, chosen)
+
+    def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
+        nouns, shape = examples.column("noun"), (len(examples), len(self.vocabulary.aspects))
+        aspect, polarity = np.full(shape, -np.inf), np.full(shape, np.nan)
+        for noun in np.unique(nouns):
+            own = nouns == noun
+            vectors = examples.inputs(own)
+            if "polarity.weight" in weights:
+                polarity[own] = vectors @ weights["polarity.weight"][noun].T
+                polarity[own] += weights["polarity.bias"][noun]
+            if "pair.weight" in weights:
+                pairs = weights["pair.sides"][:, 0] == noun
+                logits = vectors @ weights["pair.weight"][pairs].T + weights["pair.bias"][pairs]
+                for column, home in zip(logits.T, weights["pair.sides"][pairs, 1], strict=True):
+                    aspect[own, home] = np.logaddexp(aspect[own, home], column)
+        return {"prompt_probe": Scores(aspect, polarity)}
+
+    def _loss(self, weights: Weights, dev: Examples, task: str) -> float:
+        """Cross-entropy, which on a small dev set is far steadier than a count of hits."""
+        scores = self.read(weights, dev)["prompt_probe"]
+        if task == ASPECT:
+            likelihoods = scores.aspect_probabilities()[np.arange(len(dev)), dev.column("aspect")]
+            return float(-np.log(likelihoods + _TINY).mean())
+        return float(-log_expit(scores.margins(dev.labels)).mean())
+
+    def _fit_aspects(self, train: Examples, freedom: float) -> Weights:
+        """For each noun, a softmax over its pairs. An aspect's probability is their sum."""
+        classes, targets = find_classes(train.labels, ["noun", "adjective"])
+        sides, counts = class_sides(classes), np.bincount(targets)
+        weight = np.array(
+            [self.pairs[one] for one in zip(classes["adjective"], sides[:, 0], strict=True)]
+        )
+        bias = np.zeros(len(classes), np.float32)
+        for noun in np.unique(sides[:, 0]):
+            pairs, own = np.flatnonzero(sides[:, 0] == noun), train.column("noun") == noun
+            weight[pairs], bias[pairs] = _fit_softmax(
+                train.inputs(own), weight[pairs], targets[own] - pairs[0], freedom
+            )
+            aspects = sides[pairs, 1]
+            bias[pairs] -= (1 - _PRIOR_KEPT) * np.log(np.bincount(aspects, counts[pairs])[aspects])
+        return {"pair.weight": weight, "pair.bias": bias, "pair.sides": sides}
+
+    def _fit_polarities(self, train: Examples, freedom: float) -> Weights:
+        sides = side_vectors(self.vocabulary, self.pairs)
+        weight = sides[:, :, 1] - sides[:, :, 0]
+        bias = np.full(weight.shape[:2], np.nan, np.float32)
+        mean, deviations = train.moments
+        gain = float(np.sqrt(freedom / (deviations**2).sum()))
+        for aspect in np.unique(train.column("aspect")):
+            own = train.column("aspect") == aspect
+            cells = {
+                int(noun): own & (train.column("noun") == noun)
+                for noun in np.unique(train.column("noun")[own])
+            }
+            weight[:, aspect], bias[:, aspect] = _fit_sides(
+                {
+                    noun: (train.inputs(at), train.column("polarity")[at])
+                    for noun, at in cells.items()
+                },
+                weight[:, aspect],
+                mean,
+                gain,
+            )
+        return {"polarity.weight": weight, "polarity.bias": bias}
+
+
+def _fit_softmax(
+    vectors: Floats, prompts: Floats, targets: Any, freedom: float
+) -> tuple[Floats, Floats]:
+    mean = vectors.mean(0)
+    centred, prompts = vectors - mean, prompts - prompts.mean(0)
+    prompts = prompts / ((centred @ prompts.T).std() + _TINY)
+    gain = float(np.sqrt(freedom / (centred.var(0).sum() + _TINY)))
+    prompted, truth = centred @ prompts.T, np.eye(len(prompts), dtype=np.float32)[targets]
+
+    def objective(scale: Floats, bias: Floats, correction: Floats) -> tuple[float, list[Floats]]:
+        logits = (1 + scale) * prompted + _BIAS_DEVIATION * bias + gain * (centred @ correction.T)
+        logs = log_softmax(logits, 1)
+        errors = np.exp(logs) - truth
+        slopes = [
+            (errors * prompted).sum(),
+            _BIAS_DEVIATION * errors.sum(0),
+            gain * (errors.T @ centred),
+        ]
+        return -(logs * truth).sum(dtype=float), slopes
+
+    scale, bias, correction = _most_probable(objective, [(), (len(prompts),), prompts.shape])
+    weight = (1 + scale) * prompts + gain * correction
+    return weight, _BIAS_DEVIATION * bias - weight @ mean
+
+
+def _fit_sides(
+    cells: dict[int, tuple[Floats, Any]], prompts: Floats, mean: Floats, gain: float
+) -> tuple[Floats, Floats]:
+    """`cells` has each seen noun's vectors and polarities. The answer is for every noun."""
+    margins = np.concatenate([vectors @ prompts[noun] for noun, (vectors, _) in cells.items()])
+    prompts = prompts / (margins.std() + _TINY)
+
+    def fold(scale: Floats, biases: Floats, corrections: Floats) -> tuple[Floats, Floats]:
+        """The last of `biases` and of `corrections` is the shared one."""
+        correction = gain * _HALF * (corrections[:-1] + corrections[-1])
+        bias = _HALF * (biases[:-1] + biases[-1]) - correction @ mean
+        return (_POLARITY_SCALE + scale) * prompts + correction, bias
+
+    def objective(*parameters: Floats) -> tuple[float, list[Floats]]:
+        weight, bias = fold(*parameters)
+        loss, (by_scale, by_bias, by_correction) = 0.0, map(np.zeros_like, parameters)
+        for noun, (vectors, polarities) in cells.items():
+            right = (vectors @ weight[noun] + bias[noun]) * polarities
+            errors = (-polarities * expit(-right)).astype(np.float32)
+            pull = errors @ vectors
+            loss -= log_expit(right).sum()
+            by_scale += pull @ prompts[noun]
+            by_bias[[noun, -1]] += _HALF * errors.sum()
+            by_correction[[noun, -1]] += gain * _HALF * (pull - errors.sum() * mean)
+        return loss, [by_scale, by_bias, by_correction]
+
+    nouns, dimensions = prompts.shape
+    return fold(*_most_probable(objective, [(), (nouns + 1,), (nouns + 1, dimensions)]))
+
+
+def _most_probable(
+    objective: Callable[..., tuple[float, list[Floats]]], shapes: list[tuple[int, ...]]
+) -> list[Floats]:
+    """Minimise a loss, which also gives its slopes, under a unit Gaussian prior on each number."""
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
+
+    def unpack(flat: Floats) -> list[Floats]:
+        parts = np.split(flat.astype(np.float32), ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+    def penalised(flat: Floats) -> tuple[float, Floats]:
+        loss, slopes = objective(*unpack(flat))
+        return loss + flat @ flat / 2, np.concatenate([np.ravel(one) for one in slopes]) + flat
+
+    options = {"ftol": 1e-6, "maxiter": 300}
+    return unpack(
+        minimize(penalised, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options).x
+    )

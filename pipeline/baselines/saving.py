@@ -1,0 +1,72 @@
+"""Trained models on disk: arrays as safetensors and all else as JSON, so loading runs no code."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors.numpy import load, save
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.baselines.lessons import Vocabulary, Weights
+from aspects_db.pipeline.baselines.rows import ROWS
+from aspects_db.spec.baselines import Baselines
+from aspects_db.workspace import write_atomically
+
+FORMAT_VERSION = 1
+_FOLDER, _INDEX = "models", "models.json"
+
+
+class Saved(BaseModel):
+    """models/models.json."""
+
+    format_version: int = FORMAT_VERSION
+    settings: Baselines
+    vocabulary: Vocabulary
+    rows: list[str]
+    best_on_dev: str
+    widths: dict[str, int]  # of each learner's input vectors
+    sha256: dict[str, str] = {}  # of each learner's file
+
+
+def save_models(out: Path, saved: Saved, weights: dict[str, Weights]) -> None:
+    checksums = {}
+    for learner, arrays in weights.items():
+        data = save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+        write_atomically(_file(out, learner), data)
+        checksums[learner] = hashlib.sha256(data).hexdigest()
+    index = saved.model_copy(update={"sha256": dict(sorted(checksums.items()))})
+    write_atomically(out / _FOLDER / _INDEX, index.model_dump_json(indent=2).encode())
+    for stale in {row.learner for row in ROWS.values()} - set(weights):
+        _file(out, stale).unlink(missing_ok=True)
+
+
+def read_saved(out: Path) -> Saved:
+    path = out / _FOLDER / _INDEX
+    if not path.is_file():
+        raise BadInput(
+            f"{out} holds no trained models. Give the folder that `baselines --out` wrote."
+        )
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content["format_version"]) > FORMAT_VERSION:
+            raise BadInput(f"{path} has format {version}, from a newer aspects-db. Upgrade.")
+        saved = Saved.model_validate(content)
+        if {saved.best_on_dev, *saved.rows} <= set(ROWS):
+            return saved
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise BadInput(f"{path} is damaged. Run `baselines` again.")
+
+
+def read_weights(out: Path, saved: Saved, learner: str) -> Weights:
+    path = _file(out, learner)
+    data = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != saved.sha256.get(learner):
+        raise BadInput(f"{path} is missing or damaged. Run `baselines` again.")
+    return load(data)
+
+
+def _file(out: Path, learner: str) -> Path:
+    return out / _FOLDER / f"{learner}.safetensors"

@@ -1,0 +1,98 @@
+"""From the models' answers on test to the figures in results.json."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aspects_db.pipeline.baselines.experiments import STANDARD, Experiment
+from aspects_db.pipeline.baselines.lessons import ASPECT, POLARITY, Vocabulary
+from aspects_db.pipeline.baselines.metrics import Scorer
+from aspects_db.pipeline.baselines.rows import METRICS, ROWS
+from aspects_db.pipeline.baselines.scores import Floats, Scores
+from aspects_db.pipeline.baselines.training import Trained
+from aspects_db.spec import cell_name
+
+RESAMPLES = 1000
+SEVERAL_CELLS = "aspect_f1_several_cells"
+
+Json = dict[str, Any]
+
+
+def summarise(
+    rows: list[str], trained: Trained, experiments: list[Experiment], vocabulary: Vocabulary
+) -> Json:
+    standard, *zero_shot = experiments
+    details: Json = {row: {"cells": defaultdict(dict)} for row in rows}
+
+    def record(row: str, metric: str, scorer: Scorer, by_cell: Floats, within: str) -> None:
+        details[row][metric] = _figure([scorer.average(one, within) for one in by_cell])
+        for name, value in zip(_names(scorer, vocabulary), by_cell.mean(0)[:, 0], strict=True):
+            details[row]["cells"][name][metric] = float(value)
+
+    scorer = Scorer(standard.test, RESAMPLES)
+    test_images = dict(
+        zip(_names(scorer, vocabulary), scorer.cells["images"].tolist(), strict=True)
+    )
+    several = scorer.cells["noun"].duplicated(keep=False).to_numpy()
+    for row in rows:
+        outcome = trained.outcomes[row, STANDARD]
+        f1 = np.stack([scorer.cell_f1(scores.guesses()) for scores in outcome.test])
+        accuracy = np.stack([scorer.cell_accuracy(s.hits(standard.test)) for s in outcome.test])
+        record(row, "aspect_f1", scorer, f1, "noun")
+        record(row, "polarity_accuracy", scorer, accuracy, "aspect")
+        if several.any():
+            details[row][SEVERAL_CELLS] = _figure([scorer.average(x, "noun", several) for x in f1])
+        details[row]["dev"] = {
+            metric: float(np.mean([one[task] for one in outcome.dev]))
+            for metric, task in (("aspect_f1", ASPECT), ("polarity_accuracy", POLARITY))
+        }
+        details[row]["chosen"] = {
+            one.name: trained.outcomes[row, one.name].chosen
+            for one in experiments
+            if (row, one.name) in trained.outcomes
+        }
+
+    withheld: dict[str, int] = {}
+    if zero_shot:  # where cells take turns, each one's answers come from its own experiment
+        truth = pd.concat(one.test for one in zero_shot)
+        scorer = Scorer(truth, RESAMPLES)
+        withheld = dict(
+            zip(_names(scorer, vocabulary), scorer.cells["images"].tolist(), strict=True)
+        )
+        for row in (row for row in rows if ROWS[row].zero_shot):
+            seeds = zip(*(trained.outcomes[row, one.name].test for one in zero_shot), strict=True)
+            accuracy = np.stack([scorer.cell_accuracy(Scores.join(s).hits(truth)) for s in seeds])
+            record(row, "zero_shot_accuracy", scorer, accuracy, "aspect")
+
+    return {
+        "models": {
+            row: {metric: details[row].get(metric, {}).get("score") for metric in METRICS}
+            for row in rows
+        },
+        "best_on_dev": max(rows, key=lambda row: sum(details[row]["dev"].values())),
+        "images": {part: len(getattr(standard, part)) for part in ("train", "dev", "test")},
+        "test_cells": test_images,
+        "zero_shot_cells": withheld,
+        "zero_shot_in_turn": len(zero_shot) > 1,
+        "details": {row: {**one, "cells": dict(one["cells"])} for row, one in details.items()},
+    }
+
+
+def _figure(by_seed: list[Floats]) -> Json:
+    """The mean over seeds, and the middle 95% of that mean over resamples of test."""
+    values = np.stack(by_seed)
+    mean = values.mean(0).round(12)  # so that a coin's 1/2 is not 0.49999999999999994
+    return {
+        "score": float(mean[0]),
+        "interval": np.quantile(mean[1:], [0.025, 0.975]).tolist(),
+        "seeds": values[:, 0].tolist(),
+    }
+
+
+def _names(scorer: Scorer, vocabulary: Vocabulary) -> list[str]:
+    return [
+        cell_name(vocabulary.nouns[noun], vocabulary.aspects[aspect])
+        for noun, aspect in zip(scorer.cells["noun"], scorer.cells["aspect"], strict=True)
+    ]
