@@ -12,6 +12,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images.download import download
 from aspects_db.pipeline.images.failures import Failure
@@ -31,6 +33,8 @@ class Workers(Generic[T]):
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[Job, int, Future[T] | Problem | Failure]] = SimpleQueue()
         self._cores = ThreadPoolExecutor(_count_cores(), "decode")
+        # The cores are ours already, and BLAS's own threads would spin against them.
+        self._blas = threadpool_limits(1, "blas")
 
     def start(self, job: Job) -> None:
         self.running += 1
@@ -53,6 +57,7 @@ class Workers(Generic[T]):
         for _ in range(self._threads):
             self._jobs.put(None)
         self._cores.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
 
     def _work(self) -> None:
         while job := self._jobs.get():
