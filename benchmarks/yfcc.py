@@ -8,17 +8,15 @@ pair. Each import is a whole command in a new workspace, at a tenth of the size 
 
 import argparse
 import csv
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote_plus
+
+from benchmarks.commands import Cost, measure
 
 SAMPLE = Path(__file__).resolve().parents[2] / "shared/corpus/yfcc/25-columns.tsv"
 SPEC = """
@@ -30,14 +28,7 @@ right = ["old"]
 [thesaurus]
 rounds = 0
 """
-COMMAND = [sys.executable, "-m", "aspects_db"]
 TARGET_ROWS_PER_SECOND = 100_000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def repeated(sample: Path, count: int) -> Iterator[list[str]]:
@@ -60,23 +51,15 @@ def write_table(path: Path, rows: Iterator[list[str]]) -> None:
         writer.writerows([r[1], unquote_plus(r[10]), r[16], r[3], r[18], r[6]] for r in rows)
 
 
-def measure(path: Path, kind: str, rows: int) -> Cost:
+def time_import(path: Path, kind: str, rows: int) -> Cost:
     workspace, spec = path.parent / "workspace", path.parent / "spec.toml"
     spec.write_text(SPEC)
-    subprocess.run([*COMMAND, "init", workspace, "--spec", spec], check=True, capture_output=True)
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [*COMMAND, "-w", workspace, "import", path, "--format", kind],
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-        _, _, usage = os.wait4(process.pid, 0)
-        seconds, (said, _) = time.perf_counter() - started, process.communicate()
-    if f"Read {rows:,} rows" not in said or ", 0 bad" not in said:
-        sys.exit(f"The import of {path.name} went wrong: {said}")
+    measure("init", workspace, "--spec", spec)
+    cost = measure("-w", workspace, "import", path, "--format", kind)
+    if f"Read {rows:,} rows" not in cost.output or ", 0 bad" not in cost.output:
+        sys.exit(f"The import of {path.name} went wrong: {cost.output}")
     shutil.rmtree(workspace)
-    to_megabytes = 2**20 if sys.platform == "darwin" else 2**10
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / to_megabytes)
+    return cost
 
 
 def main() -> None:
@@ -96,7 +79,7 @@ def main() -> None:
         for rows in (most // 10, most):
             with tempfile.TemporaryDirectory() as folder:
                 write(path := Path(folder, name), repeated(options.sample, rows))
-                costs.append(cost := measure(path, kind, rows))
+                costs.append(cost := time_import(path, kind, rows))
             print(
                 f"{name:10}{rows:11,}{cost.seconds:9.1f}{rows / cost.seconds:9,.0f}"
                 f"{rows / cost.cpu_seconds:12,.0f}{cost.megabytes:9.0f}",
