@@ -1,0 +1,51 @@
+"""`annotate compare` on MIRFLICKR, with the half of dev.csv that no design choice has seen.
+
+python -m benchmarks.annotation_quality [--features NAME] [--topics N] [--out DIR]
+
+The default's design was compared on dev.csv's first, third, fifth... images. The rest are held out.
+"""
+
+import argparse
+from dataclasses import astuple
+from pathlib import Path
+
+from aspects_db.cli.terminal import progress_bars
+from aspects_db.pipeline.annotation.comparing import compare
+from aspects_db.pipeline.annotation.files.concepts import read_concepts
+from aspects_db.pipeline.annotation.inputs import dev_table, training_table
+from aspects_db.pipeline.annotation.measures import measure
+from aspects_db.pipeline.annotation.report import write_report
+from aspects_db.pipeline.annotation.settings import Settings
+
+CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus/mirflickr"
+HELD_OUT = slice(1, None, 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--corpus", type=Path, default=CORPUS)
+    parser.add_argument("--features", default="timm/resnet18.a1_in1k")
+    parser.add_argument("--topics", type=int, default=Settings.topics)
+    parser.add_argument("--out", type=Path, help="a folder for the report")
+    options = parser.parse_args()
+    if not options.corpus.is_dir():
+        parser.error(f"{options.corpus} is missing. Give a folder of that layout with --corpus.")
+    concepts = read_concepts(options.corpus / "concepts.txt")
+    dev = dev_table(options.corpus / "dev.csv", options.features, [one.name for one in concepts])
+    with progress_bars() as progress:
+        data = training_table(options.corpus / "train.csv", options.features, progress)
+        comparison = compare(data, concepts, Settings(topics=options.topics), dev, progress)
+    if options.out:
+        write_report(comparison, options.out)
+
+    columns = ["MAP", "MF-s", "MF-c", "held MAP", "held MF-s", "held MF-c", "std. MAP", "cosine"]
+    print(f"{'':30}" + "".join(f"{name:>10}" for name in columns))
+    for trial in comparison.trials:
+        held = measure(trial.scores[HELD_OUT], trial.decisions[HELD_OUT], dev.truth[HELD_OUT])
+        values = *astuple(trial.measures), *astuple(held), trial.standardised_map, trial.text_cosine
+        print(f"{trial.name:30}" + "".join(f"{one:10.3f}" for one in values if one is not None))
+    print(f"The mean training text has a cosine of {comparison.blind_cosine:.3f}.")
+
+
+if __name__ == "__main__":
+    main()

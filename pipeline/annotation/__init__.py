@@ -1,0 +1,1 @@
+"""Annotating images with any list of concepts, learnt from noisy text."""

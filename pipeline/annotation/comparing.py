@@ -1,0 +1,159 @@
+"""The grid: every method on the same images, and each part of the post's system alone."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+from scipy import sparse
+
+from aspects_db.pipeline.annotation.arrays import Array, divide, unit_length
+from aspects_db.pipeline.annotation.decision import Decision, cross_validate
+from aspects_db.pipeline.annotation.files.concepts import Concept
+from aspects_db.pipeline.annotation.files.lines import some
+from aspects_db.pipeline.annotation.inputs import DevSet, TrainingSet
+from aspects_db.pipeline.annotation.measures import Measures, measure
+from aspects_db.pipeline.annotation.ranking import similarities
+from aspects_db.pipeline.annotation.settings import SLIPS_OF, Distance, Ranking, Rule, Settings
+from aspects_db.pipeline.annotation.training import Trainer
+from aspects_db.progress import Progress, silent
+
+DEFAULT = "Direct (the default)"
+METHODS = "Methods"
+ORACLE = "Text-only oracle"
+_NAMES = {"onse": "ONSE", "m3f": "M3F", "knn": "K-NN"}
+_ONE_DEVIATION = Decision("deviation", (1.0,))
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trial:
+    group: str
+    name: str
+    scores: Array
+    decisions: Array
+    measures: Measures
+    unknown: list[str]
+    standardised_map: float  # once each concept's scores have the same mean and deviation
+    text_cosine: float | None  # between an image's embedding and that of its true concepts
+
+
+@dataclass(frozen=True)
+class Comparison:
+    concepts: list[str]
+    dev: DevSet
+    training_images: int
+    features: str | None
+    trials: list[Trial]
+    blind_cosine: float  # `text_cosine` for the mean training text, which sees no image
+
+
+def compare(
+    data: TrainingSet,
+    concepts: Sequence[Concept],
+    settings: Settings,
+    dev: DevSet,
+    progress: Progress = silent,
+) -> Comparison:
+    grid = _Grid(Trainer(data, concepts, settings, progress), settings, dev, progress)
+    trials = []
+    for trial in grid.trials():
+        trials.append(trial)
+        progress("Comparing", len(trials), None)
+    if unknown := list(dict.fromkeys(name for trial in trials for name in trial.unknown)):
+        log.warning("Unknown to some of the models, which rank them last: %s.", some(unknown, 200))
+    corpus = grid.trainer.corpus
+    blind = grid.text_cosine(settings, corpus.topics(settings)[1].mean(axis=0))
+    return Comparison(grid.trainer.names, dev, len(corpus.rows), data.extractor, trials, blind)
+
+
+class _Grid:
+    def __init__(self, trainer: Trainer, base: Settings, dev: DevSet, progress: Progress) -> None:
+        self.trainer, self._base, self._truth = trainer, base, dev.truth
+        self._features = dev.features(trainer.features.shape[1], progress)
+        self._embedded: dict[Settings, Array] = {}
+
+    def trials(self) -> Iterator[Trial]:
+        word = replace(self._base, labels="word")
+        yield self._whole("Random", replace(word, method="random"))
+        yield self._whole("Neighbours and co-occurrence", replace(word, method="cooccurrence"))
+        corrected = {_NAMES[method]: replace(word, method=method) for method in SLIPS_OF}
+        for name, one in corrected.items():
+            yield self._topic(METHODS, f"{name} as written", one.as_written())
+            yield self._topic(METHODS, f"{name} corrected", one)
+            yield self._topic(METHODS, f"{name} corrected, WordNet", replace(one, labels="wordnet"))
+        yield self._whole("Direct, single word", word)
+        if (prompts := self.trainer.prompts) is not None:
+            yield self._trial(METHODS, "Prompts alone", self._features @ prompts.T)
+        yield (default := self._whole(DEFAULT, self._base))
+
+        text = corrected["K-NN"]  # any method's text side is the same
+        for name, one in [
+            ("as written", text.as_written()),
+            ("corrected", text),
+            ("corrected, WordNet", replace(text, labels="wordnet")),
+        ]:
+            yield self._ranked(ORACLE, f"Oracle {name}", one, self._true_topics(one))
+        for name, one in corrected.items():
+            for slip in SLIPS_OF[one.method]:
+                if slip != "scale" or self.trainer.corpus.texts.weighted:
+                    slipped = replace(one, slips=(slip,))
+                    yield self._topic("One slip at a time", f"{name}, {slip}", slipped)
+        for name, one in corrected.items():
+            for ranking in get_args(Ranking):
+                yield self._topic("Rankings", f"{name}, {ranking}", replace(one, ranking=ranking))
+        for distance in get_args(Distance):
+            yield self._topic("Distances", f"K-NN, {distance}", replace(text, distance=distance))
+        for rule in get_args(Rule):
+            decisions = cross_validate(default.scores, self._truth, rule)
+            yield self._trial("Decisions", f"Direct, {rule}", default.scores, decisions)
+
+    def text_cosine(self, settings: Settings, images: Array) -> float:
+        cosines = (unit_length(images) * unit_length(self._true_topics(settings))).sum(axis=1)
+        return float(cosines[self._truth.any(axis=1)].mean())
+
+    def _true_topics(self, settings: Settings) -> Array:
+        """What a perfect visual model would give: the true concepts, embedded as a text."""
+        corpus = self.trainer.corpus
+        if settings.labels == "wordnet":  # a label of many words would drown the others
+            return np.asarray(self._truth @ corpus.label_topics(settings))
+        counts = sparse.csr_array(self._truth @ corpus.label_terms("word"))
+        return corpus.topics(settings)[0].of_texts(counts, silent)
+
+    def _whole(self, name: str, settings: Settings) -> Trial:
+        model = self.trainer.fit(settings)
+        scores = model.scores(self._features)
+        return self._trial(METHODS, name, scores, model.header.decision.apply(scores))
+
+    def _topic(self, group: str, name: str, settings: Settings) -> Trial:
+        slips = tuple(slip for slip in settings.slips if slip != "one-word")
+        visual = replace(settings, labels="word", ranking="cosine", slips=slips)
+        if visual not in self._embedded:
+            self._embedded[visual] = self.trainer.fit(visual).embed(self._features)
+        trial = self._ranked(group, name, settings, self._embedded[visual])
+        return replace(trial, text_cosine=self.text_cosine(visual, self._embedded[visual]))
+
+    def _ranked(self, group: str, name: str, settings: Settings, images: Array) -> Trial:
+        labels = self.trainer.corpus.label_topics(settings)
+        scores = similarities(images, labels, settings.ranking)
+        scores[:, np.isin(self.trainer.names, self.trainer.unknown(settings))] = -np.inf
+        return self._trial(group, name, scores)
+
+    def _trial(self, group: str, name: str, scores: Array, decisions: Array | None = None) -> Trial:
+        if decisions is None:
+            decisions = _ONE_DEVIATION.apply(scores)
+        known = np.isfinite(scores).all(axis=0)
+        standard, part = scores.copy(), scores[:, known]
+        standard[:, known] = divide(part - part.mean(axis=0), part.std(axis=0))
+        return Trial(
+            group,
+            name,
+            scores,
+            decisions,
+            measure(scores, decisions, self._truth),
+            [one for one, is_known in zip(self.trainer.names, known, strict=True) if not is_known],
+            measure(standard, decisions, self._truth).map_samples,
+            None,
+        )

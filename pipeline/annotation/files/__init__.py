@@ -1,0 +1,1 @@
+"""The files that annotation reads and writes: our tables, and ImageCLEF's own."""

@@ -1,0 +1,112 @@
+"""What the readers share: numbered lines, ids, and telling a table from ImageCLEF's layouts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.sources.values import BadValue, photo_id
+from aspects_db.pipeline.tabular import BadRow, Row, read_rows
+from aspects_db.pipeline.tabular.files import open_bytes, open_text
+from aspects_db.pipeline.tabular.header import HEADER_WITHIN
+from aspects_db.pipeline.tabular.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
+from aspects_db.progress import Progress, silent
+from aspects_db.spec import clean_tag
+
+_WORKBOOKS_AND_PARQUET = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
+_HEADINGS = {
+    "id": ["id", "photo_id"],
+    "concepts": ["concepts"],
+    "concept": ["concept", "concepts"],
+    "type": ["type", "pos"],
+    "offset": ["offset", "wn_offset", "wn_offset(3.0)"],
+}
+
+
+def fault(path: Path, line: int, reason: str) -> BadInput:
+    return BadInput(f"{path}, line {line}: {reason}.")
+
+
+def some(names: Sequence[str], most: int = 30) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def numbered_lines(path: Path, progress: Progress = silent) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, trimmed."""
+    with open_text(path, progress) as lines:
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_ROW_LENGTH:
+                raise fault(path, number, TOO_LONG)
+            if "\0" in line:
+                raise fault(path, number, "it holds bytes that are not text")
+            if text := line.strip():
+                yield number, text
+
+
+def first_line_unless_table(path: Path, column: str) -> str | None:
+    """None for a table: a file of a table's kind, or one with a header that holds this column."""
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is a folder or a pipe, not a file.")
+    with open_bytes(path) as stream:
+        if stream.read(4).startswith(_WORKBOOKS_AND_PARQUET):
+            return None
+    top = [line for _, line in islice(numbered_lines(path), HEADER_WITHIN)]
+    if not top:
+        raise BadInput(f"{path} is empty.")
+    cells = {clean_tag(cell) for line in top for cell in re.split("[,;|\t]", line)}
+    headed = cells & set(map(clean_tag, _HEADINGS[column]))
+    return None if headed or top[0].startswith(("{", "[")) else top[0]
+
+
+def table_rows(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), progress: Progress = silent
+) -> Iterator[Row]:
+    empty = True
+    for row in read_rows(path, required, optional, headings=_HEADINGS, progress=progress):
+        if isinstance(row, BadRow):
+            raise fault(path, *row)
+        empty = False
+        yield row
+    if empty:
+        raise BadInput(f"{path} has a header and no rows.")
+
+
+def checked_id(path: Path, line: int, text: str) -> str:
+    try:
+        return photo_id(text)
+    except BadValue as reason:
+        raise fault(path, line, str(reason)) from None
+
+
+class Ids:
+    """The ids of a file in order, each with its line."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lines)
+
+    def add(self, text: str, line: int) -> None:
+        name = checked_id(self.path, line, text)
+        if name in self.lines:
+            raise self.fault(name, f"the id {quoted(name)} is used again on line {line}")
+        self.lines[name] = line
+
+    def fault(self, name: str, reason: str) -> BadInput:
+        return fault(self.path, self.lines[name], reason)
+
+    def places_in(self, other: "Ids") -> list[int]:
+        """Where each of these ids stands among the others, which must hold them all."""
+        places = {name: place for place, name in enumerate(other)}
+        if missing := [name for name in self if name not in places]:
+            rest = f", nor are {len(missing) - 1:,} more" if missing[1:] else ""
+            reason = f"the id {quoted(missing[0])} is not in {other.path}{rest}"
+            raise self.fault(missing[0], reason)
+        return [places[name] for name in self]

@@ -1,0 +1,93 @@
+"""A trained annotator, and its file: safetensors, with the rest as JSON in the header."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.annotation.arrays import Array, blocks
+from aspects_db.pipeline.annotation.decision import Decision
+from aspects_db.pipeline.annotation.direct import score_direct
+from aspects_db.pipeline.annotation.ranking import similarities
+from aspects_db.pipeline.annotation.settings import Settings
+from aspects_db.pipeline.annotation.visual.knn import embed_knn
+from aspects_db.pipeline.annotation.visual.m3f import embed_m3f
+from aspects_db.pipeline.annotation.visual.onse import embed_onse
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import write_atomically
+
+FORMAT = 1
+_KEY = "aspects-db-annotator"
+
+
+class Header(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    settings: Settings
+    features: str | None  # None for ready-made ones
+    dimensions: int
+    concepts: list[str]
+    unknown: list[str]
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class Model:
+    header: Header
+    arrays: dict[str, Array]
+
+    def scores(self, features: Array, progress: Progress = silent) -> Array:
+        """A column for each concept. An unknown concept's holds minus infinity."""
+        settings, concepts = self.header.settings, self.header.concepts
+        scores = np.empty((len(features), len(concepts)))
+        generator = np.random.default_rng(settings.seed)
+        for block in blocks(len(features), 2048):
+            if settings.method == "random":
+                scores[block] = generator.random(scores[block].shape)
+            elif settings.method == "direct":
+                scores[block] = score_direct(self.arrays, features[block])
+            elif settings.method == "cooccurrence":
+                scores[block] = embed_knn(self.arrays, features[block], settings.neighbours, "l1")
+            else:
+                images = self.embed(features[block])
+                scores[block] = similarities(images, self.arrays["labels"], settings.ranking)
+            progress("Scoring images", block.stop, len(features))
+        scores[:, np.isin(concepts, self.header.unknown)] = -np.inf
+        return scores
+
+    def embed(self, features: Array) -> Array:
+        """Images in the space of topics."""
+        settings = self.header.settings
+        if settings.method == "onse":
+            return embed_onse(self.arrays, features, as_written="pseudo-inverse" in settings.slips)
+        if settings.method == "m3f":
+            empty_text, code_space = "empty-text" in settings.slips, "code-space" in settings.slips
+            return embed_m3f(self.arrays, features, empty_text=empty_text, code_space=code_space)
+        return embed_knn(self.arrays, features, settings.neighbours, settings.distance)
+
+    def save(self, path: Path) -> None:
+        arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
+        write_atomically(path, save(arrays, {_KEY: self.header.model_dump_json()}))
+
+
+def load_model(path: Path) -> Model:
+    advice = "Make one with `aspects-db annotate train`."
+    if not path.is_file():
+        raise BadInput(f"There is no model file {path}. {advice}")
+    try:
+        with safe_open(path, "numpy") as file:
+            fields = json.loads((file.metadata() or {})[_KEY])
+            if fields["format"] > FORMAT:
+                raise BadInput(f"{path} is from a later version of aspects-db. Upgrade to open it.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        model = Model(Header.model_validate(fields), arrays)
+        # One image tries every array against the header.
+        model.header.decision.apply(model.scores(np.ones((1, model.header.dimensions), np.float32)))
+    except (SafetensorError, ValidationError, LookupError, TypeError, ValueError, MemoryError):
+        raise BadInput(f"{path} is not an annotation model, or is damaged. {advice}") from None
+    return model

@@ -1,0 +1,120 @@
+"""Each training image's words, and how they are cleaned."""
+
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from nltk.stem.snowball import EnglishStemmer
+from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.annotation.arrays import Array, Sparse, divide
+from aspects_db.pipeline.annotation.english import English
+
+# scikit-learn's list holds some words for things that can be seen.
+STOP_WORDS = ENGLISH_STOP_WORDS - {"bill", "empty", "fire", "mill", "thick", "thin"}
+ENGLISH_SHARE = 1 / 4
+
+stem = EnglishStemmer().stem
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A row for each image and a column for each word, in Flickr's clean form."""
+
+    words: list[str]
+    weights: Sparse
+    weighted: bool  # or else plain tags, of weight 1
+
+    @classmethod
+    def gather(cls, rows: Iterable[Mapping[str, float]], *, weighted: bool) -> "Texts":
+        numbers: dict[str, int] = {}
+        columns, values, ends = array("i"), array("f"), array("i", [0])
+        for row in rows:
+            columns.extend([numbers.setdefault(word, len(numbers)) for word in row])
+            values.extend(row.values())
+            ends.append(len(columns))
+        parts = tuple(map(np.asarray, (values, columns, ends)))
+        weights = sparse.csr_array(parts, shape=(len(ends) - 1, len(numbers)))
+        return cls(list(numbers), weights, weighted)
+
+    def counts(self, *, as_written: bool = False) -> Sparse:
+        """Weights as term frequencies: a row's add up to its number of words.
+
+        The post divides by 1,000, where the campaign's rows add up to 100,000.
+        """
+        if not self.weighted:
+            return self.weights
+        lengths = np.diff(self.weights.indptr)
+        sums = np.full(len(lengths), 1000) if as_written else self.weights.sum(axis=1)
+        return sparse.diags_array(divide(lengths, sums).astype(np.float32)) @ self.weights
+
+    @cached_property
+    def stems(self) -> list[str]:
+        return list(map(stem, self.words))
+
+    @cached_property
+    def uses(self) -> Array:
+        """How many images have each word."""
+        return np.bincount(self.weights.indices, minlength=len(self.words))
+
+    def take(self, rows: Array) -> "Texts":
+        """These rows, and only the words that they use."""
+        weights = self.weights[rows]
+        used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.words)))
+        return Texts([self.words[at] for at in used], weights[:, used], self.weighted)
+
+
+def in_english(texts: Texts, english: English) -> Array:
+    """Which rows have enough English. Numbers and the shortest words tell nothing either way."""
+    telling = np.array([len(word) > 2 and word.isalpha() for word in texts.words], np.float32)
+    known = [word in STOP_WORDS or bool(english.spellings(word)) for word in texts.words]
+    in_all, of_english = texts.weights @ telling, texts.weights @ (telling * known)
+    return np.asarray((of_english > 0) & (of_english >= ENGLISH_SHARE * in_all))
+
+
+def with_parts(texts: Texts, english: English) -> Texts:
+    """Add the words of tags that were run together: "olddog" is also "old" and "dog"."""
+    numbers = {word: number for number, word in enumerate(texts.words)}
+    links = [
+        (number, numbers.setdefault(part, len(numbers)))
+        for number, word in enumerate(texts.words)
+        for part in (word, *english.split(word))
+    ]
+    weights = texts.weights @ _mapping(links, (len(texts.words), len(numbers)))
+    return Texts(list(numbers), weights.minimum(1), weighted=False)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The stems that are left after stop words and the frequency cut-offs."""
+
+    terms: list[str]
+    of_words: Sparse  # words by terms
+
+    @classmethod
+    def of(cls, texts: Texts, min_count: int, max_share: float) -> "Vocabulary":
+        numbers: dict[str, int] = {}
+        links = [
+            (number, numbers.setdefault(texts.stems[number], len(numbers)))
+            for number, word in enumerate(texts.words)
+            if word not in STOP_WORDS and not word.isdigit()
+        ]
+        of_words = _mapping(links, (len(texts.words), len(numbers)))
+        images = np.bincount((texts.weights @ of_words).indices, minlength=len(numbers))
+        kept = (images >= min_count) & (images <= max_share * texts.weights.shape[0])
+        if not kept.any():
+            raise BadInput(
+                f"No word is on at least {min_count} images and at most {max_share:.0%} of them. "
+                "Lower --min-count, raise --max-share, or train on more images."
+            )
+        terms = sorted(term for term, number in numbers.items() if kept[number])
+        return cls(terms, of_words[:, [numbers[term] for term in terms]])
+
+
+def _mapping(links: list[tuple[int, int]], shape: tuple[int, int]) -> Sparse:
+    rows, columns = np.array(links, np.int32).reshape(-1, 2).T
+    return sparse.csr_array((np.ones(len(links), np.float32), (rows, columns)), shape=shape)

@@ -1,0 +1,85 @@
+"""The visual models on planted data, where the right answer is known."""
+
+import numpy as np
+import pytest
+
+from aspects_db.pipeline.annotation.arrays import unit_length
+from aspects_db.pipeline.annotation.visual.knn import embed_knn, fit_knn
+from aspects_db.pipeline.annotation.visual.m3f import embed_m3f, fit_m3f
+from aspects_db.pipeline.annotation.visual.onse import embed_onse, fit_onse
+from aspects_db.progress import silent
+
+RUN = {"seed": 0, "progress": silent}
+
+
+def planted(noise, images=2000, topics=8, dimensions=40):
+    generator = np.random.default_rng(1)
+    basis = generator.gamma(0.5, 1, (topics, dimensions))
+    texts = generator.dirichlet(np.full(topics, 0.2), images)
+    features = texts @ basis + generator.normal(0, noise, (images, dimensions))
+    return basis, texts.astype(np.float32), features.astype(np.float32)
+
+
+def cosine(one, other):
+    return (unit_length(one) * unit_length(other)).sum(axis=1).mean()
+
+
+@pytest.mark.parametrize("shift", [0, -3])
+def test_onse_recovers_a_planted_basis_even_from_negative_features(shift):
+    basis, texts, features = planted(0.02)
+    features += shift
+    arrays = fit_onse(features[200:], texts[200:], as_written=False, **RUN)
+    assert arrays["basis"].min() >= 0
+    assert arrays["basis"] + arrays["floor"] == pytest.approx(basis + shift, abs=0.03)
+    embedded = embed_onse(arrays, features[:200], as_written=False)
+    assert embedded == pytest.approx(texts[:200], abs=0.03)
+
+
+def test_the_pseudo_inverse_gives_negative_topics_and_does_worse_under_noise():
+    _, texts, features = planted(0.5)
+    post, ours = (
+        embed_onse(fit_onse(features, texts, as_written=slip, **RUN), features, as_written=slip)
+        for slip in (True, False)
+    )
+    assert (post < 0).mean() > 0.2
+    assert ours.min() >= 0
+    assert cosine(ours, texts) > cosine(post, texts) > 0.8
+
+
+@pytest.fixture(scope="module")
+def m3f():
+    _, texts, features = planted(0.02)
+    arrays = fit_m3f(features[200:], texts[200:], 8, bias=True, penalty=1e-3, **RUN)
+    return arrays, features[:200], texts[:200]
+
+
+def test_m3f_recovers_planted_text_from_the_image_alone(m3f):
+    arrays, features, texts = m3f
+    embedded = embed_m3f(arrays, features, empty_text=False, code_space=False)
+    assert embedded == pytest.approx(texts, abs=0.04)
+
+
+def test_each_of_the_posts_m3f_formulas_loses_the_planted_text(m3f):
+    arrays, features, texts = m3f
+    emptied = embed_m3f(arrays, features, empty_text=True, code_space=False)
+    assert np.abs(emptied - texts).max() > 0.3
+    assert cosine(embed_m3f(arrays, features, empty_text=False, code_space=True), texts) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("distance", "nearness"),
+    [
+        ("intersection", lambda a, b: np.minimum(a / a.sum(), b / b.sum()).sum()),
+        ("l1", lambda a, b: -np.abs(a - b).sum()),
+        ("l2", lambda a, b: -((a - b) ** 2).sum()),
+    ],
+)
+def test_knn_averages_the_text_of_the_nearest_images(distance, nearness):
+    _, texts, features = planted(0, images=110)
+    queries, images, texts = features[:10], features[10:], texts[10:]
+    expected = [
+        texts[np.argsort([-nearness(query, image) for image in images])[:5]].mean(axis=0)
+        for query in queries
+    ]
+    embedded = embed_knn(fit_knn(images, texts, distance), queries, 5, distance)
+    assert embedded == pytest.approx(np.array(expected), abs=1e-6)
