@@ -152,10 +152,8 @@ def _pairs(snapshot: Snapshot, links: pd.DataFrame, drops: dict[int, Drop]) -> l
         elif verdict == Kind.ACCEPT_UNSEEN:
             state, reason = "accepted", "accepted unseen"
         else:
-            state, reason = (
-                "accepted" if verdict else "pending",
-                snapshot.review.waits_for(pair[:2]),
-            )
+            state = "accepted" if verdict else "pending"
+            reason = snapshot.review.waits_for(pair[:2])
         share = round(top_owner[number] / photos[number], 4) if number in top_owner else None
         statuses.append(PairStatus(*pair, photos[number], state, reason, share))
     return statuses

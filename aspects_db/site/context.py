@@ -76,7 +76,7 @@ async def _reviewer(request: Request, site: Annotated[Site, Depends(_site)]) -> 
 
 
 def visit_of(site: Site, name: str) -> Visit:
-    board, version = site.desk.board(), site.desk.version
+    board, version = site.desk.current()
     return Visit(site, reviewer_name(name, board.review.reviewers), board, version)
 
 

@@ -40,7 +40,7 @@ class Dealer:
             screens = Counter(other.showing for other in others.values())
             held = screens + Counter(words for other in others.values() for words in other.ahead)
             skipped = {words: place for place, words in enumerate(hand.skipped)}
-            kept = {words: place for place, words in enumerate(hand.ahead)}
+            kept = {words: place for place, words in enumerate([hand.showing, *hand.ahead])}
 
             def reluctance(words: Words) -> tuple[int, ...]:
                 votes = len(board.review.votes.get(words, ()))
@@ -49,8 +49,9 @@ class Dealer:
                 return skipped.get(words, -1), screens[words] >= wanted, taken
 
             def cell(words: Words | None) -> int | None:
-                known = words and words in board.numbers
-                return board.stakes.side_of[board.numbers[words]] // 2 if words and known else None
+                if words is None or words not in board.numbers:
+                    return None
+                return board.stakes.side_of[board.numbers[words]] // 2
 
             free = {w: reluctance(w) for w in board.queue_for(reviewer) if w != showing}
             ahead: list[Words] = []
@@ -58,7 +59,7 @@ class Dealer:
                 # One rejection can drop a whole cell, and should not empty the hand with it.
                 cells = set(map(cell, [showing, *ahead]))
                 ahead.append(
-                    min(free, key=lambda w: (free[w], kept.get(w, AHEAD), cell(w) in cells))
+                    min(free, key=lambda w: (free[w], kept.get(w, len(kept)), cell(w) in cells))
                 )
                 del free[ahead[-1]]
             hand.showing, hand.ahead, hand.seen_at = showing, ahead, time.monotonic()

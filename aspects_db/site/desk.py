@@ -27,7 +27,7 @@ class Desk:
         self.root = self._opened.root
         self.suggestions: dict[Words, Suggestion] = {}
         self.problems: dict[str, str] = {}  # by what could not be read
-        self.version = time.time_ns() // 1000  # rises whenever a page might come out differently
+        self._version = time.time_ns() // 1000  # rises whenever a page might come out differently
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._stamps = {"spec": self._file_stamp(SPEC_FILE), "photos": self._photos_stamp()}
         self._suggestions_stamp: object = None
@@ -42,8 +42,8 @@ class Desk:
         """With the spec that the board was counted under."""
         return Workspace(self.root, self._board.snapshot.spec)
 
-    def board(self) -> Board:
-        """With every verdict so far, whichever process logged it."""
+    def current(self) -> tuple[Board, int]:
+        """The board with every verdict so far, whichever process logged it, and its version."""
         with self._lock:
             with self._opened.database.read() as connection:
                 news = load_events(connection, after=next(reversed(self._events), 0))
@@ -53,8 +53,8 @@ class Desk:
                 self._events |= news
                 review = replay(self._events, board.review.reviewers_per_pair)
                 self._board, self._replayed = board.updated(review, approval), True
-                self.version += 1
-            return self._board
+                self._version += 1
+            return self._board, self._version
 
     def install(self, board: Board) -> None:
         with self._lock:
@@ -92,7 +92,8 @@ class Desk:
                 self.problems.pop("suggestions", None)
             except (AspectsDbError, OSError) as error:
                 self._report("suggestions", "The suggestions are out of date.", error)
-            self.version += 1
+            with self._lock:
+                self._version += 1
 
     def _report(self, subject: str, lead: str, error: Exception) -> None:
         message = f"{lead} {error}"

@@ -68,5 +68,5 @@ class Fetcher:
             return {row: f"{one.place}: {one.reason}" for row, one in error.failures.items()}
         except Exception as error:  # noqa: BLE001 - shown in the photo's place, and tried again
             return dict.fromkeys(rows, str(error) or type(error).__name__)
-        # A skipped photo is reported as gone but not saved so, and would be asked for without end.
-        return {row: "unreachable" for row, one in outcomes.items() if one is Problem.GONE}
+        # Some problems are reported but not saved, and their photos would be asked for without end.
+        return {row: one.value for row, one in outcomes.items() if isinstance(one, Problem)}

@@ -41,7 +41,7 @@ def recount_apart(root: Path, stop: threading.Event) -> Board:
 
 if __name__ == "__main__":
     if sys.platform != "win32":
-        os.nice(10)
+        os.nice(5)
     try:
         pickle.dump(recount(Path(sys.argv[1])), sys.stdout.buffer)
     except AspectsDbError as error:

@@ -85,15 +85,21 @@ class Board:
         return "accepted" if verdict else "pending", self.review.waits_for(words)
 
     def pair_links(self, words: Words) -> pd.DataFrame:
-        return self.links[self.links["pair"].to_numpy() == self.numbers[words]]
+        return self.links[self.links["pair"] == self.numbers[words]]
 
     def opposite_links(self, words: Words) -> pd.DataFrame:
         """The other side of a pair's cell: what is left of it, or else all that it had."""
         side = self.stakes.side_of[self.numbers[words]] ^ 1
         for links in (self.stakes.links, self.links):
-            if len(opposite := links[links["side"].to_numpy() == side]):
+            if len(opposite := links[links["side"] == side]):
                 break
         return opposite
+
+    def opposites(self, words: Words) -> list[str]:
+        """The adjectives of those links, the commonest first."""
+        counts = np.bincount(self.opposite_links(words)["pair"])
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return [self.snapshot.pool.pairs[pair].adjective for pair in order]
 
     def rows(self, links: pd.DataFrame) -> Integers:
         """The database rows of these links' photos, in the order in which a release draws."""

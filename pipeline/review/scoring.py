@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from aspects_db.pipeline.features import Features, check_features, embed_texts, extract_features
+from aspects_db.pipeline.features import Features, embed_texts, extract_features
+from aspects_db.pipeline.features.names import require_models_extra
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.review.board import Board
+from aspects_db.pipeline.review.log import Words
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE, draw_sample
 from aspects_db.pipeline.review.suggestions import Suggestion, load_suggestions, save_suggestions
 from aspects_db.pipeline.selection.pool import Integers
@@ -17,6 +19,7 @@ from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
 
 MODEL = "google/siglip-base-patch16-224"
+_LABEL = "Scoring pairs"
 
 # What else a photo may be of, so that a spec with one noun has rivals for it too.
 _COMMON_NOUNS = (
@@ -30,55 +33,46 @@ class Scorer:
         self._nouns = list(dict.fromkeys([*nouns, *_COMMON_NOUNS]))
         self._prompts = embed_texts(MODEL, [_prompt(noun) for noun in self._nouns])
 
-    def noun(self, images: Features, noun: str) -> float:
-        """The share of other nouns that fit a photo worse than this one does, on average."""
-        fits, own = images @ self._prompts.T, self._nouns.index(noun)
-        return float((fits[:, [own]] > np.delete(fits, own, axis=1)).mean())
-
-    def polarity(
-        self, images: Features, opposite: Features, adjective: str, noun: str, others: Sequence[str]
-    ) -> float:
-        """The chance that one of `images` leans further to `adjective`, and from the `others`,
-        than one of `opposite` does. Comparing photos cancels a model's liking for either word.
-        """
-        texts = embed_texts(MODEL, [_prompt(f"{word} {noun}") for word in (adjective, *others)])
-        direction = texts[0] - texts[1:].mean(axis=0)
-        leads = (images @ direction)[:, None] - opposite @ direction
-        return float((np.sign(leads).mean() + 1) / 2)
-
-
-def suggest(workspace: Workspace, progress: Progress = silent) -> list[Suggestion]:
-    """Score the queue in its order. Each score is saved at once, so reviewers need not wait."""
-    check_features(MODEL)
-    saved = load_suggestions(workspace.root)
-    board = Board.of(take_snapshot(workspace))
-    if not board.queue:
-        return []
-    scorer, pairs = Scorer(board.snapshot.lexicon.nouns), board.snapshot.pool.pairs
-    scored = []
-    for done, words in enumerate(board.queue):
-        progress("Scoring pairs", done, len(board.queue))
-        if not len(images := _embed_sample(workspace, board.rows(board.pair_links(words)))):
-            continue
-        links, polarity = board.opposite_links(words), None
-        if len(opposite := _embed_sample(workspace, board.rows(links))):
-            others = sorted(pairs[pair].adjective for pair in links["pair"].unique())
-            polarity = scorer.polarity(images, opposite, *words, others)
-        saved[words] = Suggestion(
+    def score(
+        self, words: Words, images: Features, opposite: Features, opposites: Sequence[str]
+    ) -> Suggestion:
+        """Score a pair's `images`, beside the images and the adjectives of the opposite side."""
+        return Suggestion(
             adjective=words[0],
             noun=words[1],
             model=MODEL,
             photos=len(images),
-            noun_score=scorer.noun(images, words[1]),
-            polarity_score=polarity,
+            noun_score=self._noun(images, words[1]),
+            polarity_score=_polarity(words, images, opposite, opposites) if len(opposite) else None,
         )
-        save_suggestions(workspace.root, saved)
-        scored.append(saved[words])
-    progress("Scoring pairs", len(board.queue), len(board.queue))
+
+    def _noun(self, images: Features, noun: str) -> float:
+        """The share of other nouns that fit a photo worse than this one does, on average."""
+        fits, own = images @ self._prompts.T, self._nouns.index(noun)
+        return float((fits[:, [own]] > np.delete(fits, own, axis=1)).mean())
+
+
+def suggest(workspace: Workspace, progress: Progress = silent) -> list[Suggestion]:
+    """Score the queue in its order. Each score is saved at once, so reviewers need not wait."""
+    require_models_extra("`review suggest`")
+    saved = load_suggestions(workspace.root)
+    board = Board.of(take_snapshot(workspace))
+    if not board.queue:
+        return []
+    scorer, scored = Scorer(board.snapshot.lexicon.nouns), []
+    progress(_LABEL, 0, len(board.queue))
+    for done, words in enumerate(board.queue, 1):
+        if len(images := embed_sample(workspace, board.rows(board.pair_links(words)))):
+            opposite = embed_sample(workspace, board.rows(board.opposite_links(words)))
+            saved[words] = scorer.score(words, images, opposite, board.opposites(words))
+            save_suggestions(workspace.root, saved)
+            scored.append(saved[words])
+        progress(_LABEL, done, len(board.queue))
     return scored
 
 
-def _embed_sample(workspace: Workspace, ranked: Integers) -> Features:
+def embed_sample(workspace: Workspace, ranked: Integers) -> Features:
+    """The features of the photos on a contact sheet."""
     tried: set[int] = set()
     while True:  # a photo that turns out to be dead gives way to the next
         sample = draw_sample(workspace, ranked, SAMPLE_SIZE)
@@ -91,6 +85,18 @@ def _embed_sample(workspace: Workspace, ranked: Integers) -> Features:
         for sha256, file in files.items():
             file.write_bytes(workspace.images.get(sha256))
         return extract_features(MODEL, list(files.values()))
+
+
+def _polarity(words: Words, images: Features, opposite: Features, others: Sequence[str]) -> float:
+    """The chance that a photo leans further to the pair's adjective than an opposite one does.
+
+    Comparing photos with photos cancels the model's liking for either word.
+    """
+    adjective, noun = words
+    texts = embed_texts(MODEL, [_prompt(f"{word} {noun}") for word in (adjective, *others)])
+    direction = texts[0] - texts[1:].mean(axis=0)
+    leads = (images @ direction)[:, None] - opposite @ direction
+    return float((np.sign(leads).mean() + 1) / 2)
 
 
 def _prompt(phrase: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from aspects_db.db.photos import photos_by_row
@@ -21,6 +22,7 @@ from aspects_db.workspace import Workspace, write_atomically
 _EXAMPLES = 3
 _PROBLEMS_SHOWN = 10
 _HEADER = ["adjective", "noun", "verdict", "note", "aspect", "side", "photos", "warning"]
+_NOTES_SO_FAR = "notes_so_far"
 _VERDICTS = {
     **dict.fromkeys(["accept", "accepted", "yes", "y"], Kind.ACCEPT),
     **dict.fromkeys(["reject", "rejected", "no", "n"], Kind.REJECT),
@@ -46,21 +48,25 @@ def export_queue(workspace: Workspace, path: Path) -> int:
 
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*_HEADER, *(f"example_{n + 1}" for n in range(_EXAMPLES))])
+    writer.writerow([*_HEADER, *(f"example_{n + 1}" for n in range(_EXAMPLES)), _NOTES_SO_FAR])
     for one in sorted(pending, key=lambda p: (p.noun, p.aspect, p.polarity, -p.photos)):
         words, side = (one.adjective, one.noun), "left" if one.polarity == LEFT else "right"
         cells = [*words, "", "", one.aspect, side, str(one.photos), warnings.get(words, "")]
-        writer.writerow(map(as_text, cells + (examples[words] + [""] * _EXAMPLES)[:_EXAMPLES]))
+        cells += (examples[words] + [""] * _EXAMPLES)[:_EXAMPLES]
+        notes = snapshot.review.notes.get(words, [])
+        cells.append(" | ".join(f"{event.note} ({event.reviewer})" for event in notes))
+        writer.writerow(map(as_text, cells))
     write_atomically(path, text.getvalue().encode())
     return len(pending)
 
 
 def import_verdicts(workspace: Workspace, path: Path, reviewer: str) -> list[Event]:
     """Log a file's verdicts, all or none. Return those that were not already this reviewer's."""
-    reviewer = reviewer_name(reviewer)
-    events = _read_verdicts(path, current_lexicon(workspace), reviewer)
+    events = _read_verdicts(path, current_lexicon(workspace), reviewer_name(reviewer))
     with workspace.database.write() as connection:
-        review = replay(load_events(connection))
+        review = replay(load_events(connection), workspace.spec.review.reviewers_per_pair)
+        reviewer = reviewer_name(reviewer, review.reviewers)
+        events = [replace(event, reviewer=reviewer) for event in events]
         news = [event for event in events if not _already_said(event, review)]
         append_events(connection, news)
     return news
@@ -73,16 +79,23 @@ def as_text(cell: str) -> str:
 
 def _already_said(event: Event, review: Review) -> bool:
     words = event.adjective, event.noun
-    said = review.votes.get(words, {}).get(event.reviewer)
-    if not said or event.note not in (None, said.note):
+    notes = [one.note for one in review.notes.get(words, []) if one.reviewer == event.reviewer]
+    if event.note not in (None, *notes):
         return False
-    return said.kind == event.kind == review.verdicts.get(words)
+    if event.kind == Kind.NOTE:
+        return True
+    said = review.votes.get(words, {}).get(event.reviewer)
+    overruled = review.reviewers_per_pair == 1 and review.verdicts.get(words) != event.kind
+    return said is not None and said.kind == event.kind and not overruled
 
 
 def _read_verdicts(path: Path, lexicon: Lexicon, reviewer: str) -> list[Event]:
     events: dict[Words, Event] = {}
-    problems = []
+    notes, problems = [], []
     for line, found in _parse_rows(path, lexicon, reviewer):
+        if isinstance(found, Event) and found.kind == Kind.NOTE:
+            notes.append(found)
+            continue
         if isinstance(found, Event):
             if events.setdefault((found.adjective, found.noun), found).kind == found.kind:
                 continue
@@ -92,7 +105,7 @@ def _read_verdicts(path: Path, lexicon: Lexicon, reviewer: str) -> list[Event]:
             break
     if problems:
         raise BadInput("\n".join([*problems, "No verdict was saved. Mend the file and rerun."]))
-    return list(events.values())
+    return [*events.values(), *notes]
 
 
 def _parse_rows(path: Path, lexicon: Lexicon, reviewer: str) -> Iterator[tuple[int, Event | str]]:
@@ -103,18 +116,18 @@ def _parse_rows(path: Path, lexicon: Lexicon, reviewer: str) -> Iterator[tuple[i
             yield row.line, row.reason
             continue
         adjective, noun, verdict = (row.values[name] for name in ("adjective", "noun", "verdict"))
-        if not verdict:
+        note, words = row.values["note"] or None, known.get((clean_tag(adjective), clean_tag(noun)))
+        if not verdict and not (note and words):
             continue
-        if not (words := known.get((clean_tag(adjective), clean_tag(noun)))):
+        if not words:
             hint = did_you_mean(f"{adjective} {noun}", [" ".join(w) for w in known.values()])
             yield row.line, f'"{adjective} {noun}" is not a pair of the lexicon.{hint}'
-        elif not (kind := _VERDICTS.get(clean_tag(verdict))):
+        elif not (kind := _VERDICTS.get(clean_tag(verdict)) if verdict else Kind.NOTE):
             yield (
                 row.line,
                 f'the verdict is "{verdict}". Write accept or reject, or leave it blank.',
             )
         else:
-            note = row.values["note"] or None
             event = Event(
                 kind=kind, adjective=words[0], noun=words[1], reviewer=reviewer, note=note
             )
@@ -129,8 +142,12 @@ def _refuse_to_lose_work(path: Path, lexicon: Lexicon, review: Review) -> None:
     except BadInput:
         raise BadInput(f"{path} exists, and is not a valid review file. Name another.") from None
     for event in events:
-        said = review.votes.get((event.adjective, event.noun), {}).values()
-        if all(vote.kind != event.kind for vote in said):
+        words = event.adjective, event.noun
+        if event.kind == Kind.NOTE:
+            saved = any(one.note == event.note for one in review.notes.get(words, []))
+        else:
+            saved = any(one.kind == event.kind for one in review.votes.get(words, {}).values())
+        if not saved:
             raise BadInput(
-                f"{path} holds verdicts that are not imported. Import it, or name another."
+                f"{path} holds verdicts or notes that are not imported. Import it, or name another."
             )

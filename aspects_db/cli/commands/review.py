@@ -114,11 +114,14 @@ def import_(file: Path, reviewer: str) -> None:
 
     workspace = open_workspace()
     kinds = [event.kind for event in import_verdicts(workspace, file, reviewer)]
-    pending = len(trace_funnel(take_snapshot(workspace)).pending)
+    snapshot = take_snapshot(workspace)
+    pending = len(trace_funnel(snapshot).pending)
     click.echo(
         f"New verdicts: {sum(kind == 'accept' for kind in kinds):,} accept, "
         f"{sum(kind == 'reject' for kind in kinds):,} reject. Pairs still pending: {pending:,}."
     )
+    if pending and (needed := snapshot.review.reviewers_per_pair) > 1:
+        click.echo(f"A pair needs votes from {needed} reviewers, and a majority.")
 
 
 @click.command()

@@ -17,12 +17,20 @@ _PAIRS_SHOWN = 40
 def status(all_pairs: bool, as_json: bool) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
     from aspects_db.pipeline.funnel import trace_funnel
+    from aspects_db.pipeline.review.agreement import measure_agreement
     from aspects_db.pipeline.snapshot import take_snapshot
 
     snapshot = take_snapshot(open_workspace())
     funnel, unapproved = trace_funnel(snapshot), snapshot.why_unapproved
+    agreement = measure_agreement(snapshot.review)
+    in_play = {(pair.adjective, pair.noun) for pair in funnel.pairs if pair.state != "dropped"}
+    disputed = sorted(in_play.intersection(snapshot.review.disagreements))
     if as_json:
-        print_json({"approved": not unapproved, **asdict(funnel)})
+        review = {
+            "agreement": agreement and asdict(agreement),
+            "disagreements": [{"adjective": one, "noun": noun} for one, noun in disputed],
+        }
+        print_json({"approved": not unapproved, **asdict(funnel), **review})
         return
     print_funnel(funnel)
     pairs = [p for p in funnel.pairs if all_pairs or p.state in ("accepted", "pending")]
@@ -34,7 +42,9 @@ def status(all_pairs: bool, as_json: bool) -> None:
             [
                 [
                     f"{pair.adjective} {pair.noun}",
-                    f"{pair.state}: {pair.reason}" if pair.state == "dropped" else pair.state,
+                    f"{pair.state}: {pair.reason}"
+                    if pair.reason and pair.state in ("dropped", "pending")
+                    else pair.state,
                     pair.photos,
                     pair.top_owner_share and f"{pair.top_owner_share:.0%}",
                 ]
@@ -44,8 +54,14 @@ def status(all_pairs: bool, as_json: bool) -> None:
         )
     if hidden := len(funnel.pairs) - len(shown):
         click.echo(f"`aspects-db status --pairs` lists {hidden:,} more pairs, with reasons.")
+    if agreement:
+        alpha = "" if agreement.alpha is None else f", Krippendorff's alpha {agreement.alpha:.2f}"
+        click.echo(
+            f"\nAgreement on {agreement.pairs:,} pairs seen by several reviewers: "
+            f"{agreement.share:.0%}{alpha}. Open disagreements: {len(disputed):,}."
+        )
     if funnel.steps[-1].photos:
-        step = "review" if funnel.pending else "approve"
+        step = "review serve" if funnel.pending else "approve"
         click.echo(
             f"\nNot approved: {unapproved}. Next: `aspects-db {step}`."
             if unapproved

@@ -19,6 +19,7 @@ from aspects_db.pipeline.review.preview import preview_release
 from aspects_db.pipeline.review.seal import Seal, approve_sealed, seal_of
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.site.context import TheVisit, Visit, visit_of
+from aspects_db.spec import cell_name
 from aspects_db.workspace import Workspace
 
 router = APIRouter()
@@ -44,7 +45,9 @@ def overview(visit: TheVisit) -> Response:
 @router.get("/api/preview")
 def preview(visit: TheVisit, pending: Pending = "accept") -> Response:
     sizes = preview_release(visit.board, with_pending=pending == "accept")
-    return visit.page("preview.html", sizes=sizes, pending=pending)
+    passing = [(cell.noun, cell.aspect) for cell in visit.board.funnel.cells if not cell.rule]
+    missing = [cell_name(*cell) for cell in passing if cell not in sizes]
+    return visit.page("preview.html", sizes=sizes, missing=missing, pending=pending)
 
 
 @router.post("/approve")
@@ -101,11 +104,15 @@ def _overview(visit: Visit, refusal: str | None = None) -> Response:
     for event in board.review.standing.values():
         if event.kind == Kind.STRIKE:
             work[event.reviewer][event.kind] += 1
+    found: Counter[str] = Counter()
+    for pair in board.funnel.pairs:
+        found[pair.adjective] += pair.photos
     return visit.page(
         "overview.html",
         409 if refusal else 200,
         refusal=refusal,
         reasons=_REASONS,
+        found=dict(found.most_common()),
         seal=json.dumps(seal_of(board)),
         work=dict(sorted(work.items())),
         agreement=measure_agreement(board.review),
@@ -118,8 +125,9 @@ def _heat_map(board: Board) -> dict[str, Any]:
     cells = {(cell.noun, cell.aspect): cell for cell in board.funnel.cells}
     sizes = {key: 2 * min(cell.left, cell.right) for key, cell in cells.items() if not cell.rule}
     by_noun: Counter[str] = Counter()
-    for key in cells:
-        by_noun[key[0]] += sizes.get(key, 0)
+    for key, cell in cells.items():
+        if cell.left or cell.right:
+            by_noun[cell.noun] += sizes.get(key, 0)
     # By the square root, as a few cells are often ten times the size of the rest.
     largest = max([1, *sizes.values()])
     return {

@@ -79,7 +79,7 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "first": page * SAMPLE_SIZE + 1,
         "sample": sample,
         "strip": strip,
-        "opposites": [pool.pairs[n].adjective for n in opposite["pair"].value_counts().index],
+        "opposites": board.opposites(words),
         "loading": len(missing) > len(failures),
         "failures": failures,
         "thumbnail_edge": THUMBNAIL_EDGE,

@@ -47,13 +47,15 @@ function tend() {
   if (keyOf(sheet) === FINISHED && ahead().length) return between(() => open(ahead()[0]));
   const keys = [keyOf(sheet), ...ahead()];
   deck.keepOnly(keys);
+  // Images arrive in the order of the sheets, so only the first unfinished one is worth watching.
+  const unfinished = keys.find((key) => deck.held(key)?.dataset.loading);
+  const stale = () => sheet.dataset.version < standing.version;
   keys.forEach(async (key, urgency) => {
-    const held = deck.held(key);
-    const stale = urgency === 0 && held?.dataset.version < standing.version;
-    if (deck.underWay(key) || (held && !stale && !held.dataset.loading)) return;
+    const due = key === unfinished || (urgency === 0 && (stale() || sheet.dataset.failed));
+    if (deck.underWay(key) || (deck.held(key) && !due)) return;
     const loaded = await deck.load(key, { urgency });
     if (loaded === sheet) photos.redraw();
-    if (loaded?.dataset.loading || (loaded === sheet && loaded.dataset.version < standing.version)) {
+    if (loaded && (unfinished || loaded.dataset.loading || stale())) {
       clearTimeout(tending);
       tending = setTimeout(tend, FETCHING_MS);
     }
@@ -71,7 +73,7 @@ function show(next, remember = true) {
 }
 
 async function open(key, remember = true) {
-  const next = (await deck.underWay(key)) ?? (await deck.load(key));
+  const next = (await deck.underWay(key)) ?? deck.held(key) ?? (await deck.load(key));
   if (!next) say("That sheet could not be loaded.", "warning");
   else if (next === sheet) photos.redraw();
   else show(next, remember);
@@ -94,7 +96,7 @@ function advance({ skipped }) {
   const ready = deck.held(ahead()[0]);
   if (ready) return show(ready);
   between(async () => {
-    if (!ahead().length) await outbox.flush();
+    if (!(await deck.underWay(ahead()[0]))) await outbox.flush();
     if (ahead().length) await open(ahead()[0]);
     else if (queue !== "pending") location.assign("/disagreements");
     else if (skipped && sheet.dataset.state === "pending") say("This is the only pair left in your queue.");
@@ -157,10 +159,16 @@ function turnPage(by) {
   between(() => deck.load(keyOf(sheet), { page }).then(photos.reset));
 }
 
+// The next page should count the last verdict.
+function leave(address) {
+  saveNote();
+  between(() => outbox.flush().then(() => location.assign(address)));
+}
+
 const anywhere = {
   undo: () => between(undo),
   help: () => (help.open ? help.close() : help.showModal()),
-  overview: () => between(() => outbox.flush().then(() => location.assign("/overview"))),
+  overview: () => leave("/overview"),
 };
 const onPair = {
   accept: () => vote("accept"),
@@ -211,6 +219,8 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("click", (event) => {
+  const link = event.target.closest("a:not([target])");
+  if (link && outbox.waiting.length && !busy) return event.preventDefault(), leave(link.href);
   const tile = event.target.closest(".tile"), button = event.target.closest("[data-do]");
   if (event.target.closest("a") || !(tile || button)) return;
   if (tile) photos.choose(tile);

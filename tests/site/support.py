@@ -1,0 +1,85 @@
+"""A reviewer without a browser, and ways to read what the site has done."""
+
+import html
+import json
+import re
+import socket
+import time
+from urllib.parse import parse_qsl
+
+import requests
+
+from aspects_db.db.review import load_events
+from tests.support import cli
+
+
+class Reviewer(requests.Session):
+    def __init__(self, url, credential):
+        super().__init__()
+        self.url, self.trust_env = url, False
+        self.welcome = self.post("/sign-in", {"credential": credential}, allow_redirects=False)
+
+    def request(self, method, path, *arguments, **options):
+        return super().request(method, self.url + path, *arguments, **options)
+
+    def step(self, showing=None, action=None, status=200):
+        reply = self.post(
+            "/api/step", json={"showing": showing and showing.split(), "action": action}
+        )
+        assert reply.status_code == status, reply.text
+        return reply.json()
+
+    def act(self, kind, pair, status=200, **details):
+        return self.step(action={"kind": kind, "pair": pair.split(), **details}, status=status)
+
+    def ahead(self, showing=None):
+        return [" ".join(word for _, word in parse_qsl(key)) for key in self.step(showing)["ahead"]]
+
+    def sheet(self, pair, **query):
+        adjective, noun = pair.split()
+        return self.get("/api/sheet", params={"adjective": adjective, "noun": noun, **query}).text
+
+    def full_sheet(self, pair, **query):
+        return eventually(lambda: 'data-loading=""' in (page := self.sheet(pair, **query)) and page)
+
+    def seal(self):
+        return html.unescape(re.search('name="seal" value="(.*?)"', self.get("/overview").text)[1])
+
+    def approve(self, seal, pending=None):
+        return self.post("/approve", {"seal": seal, "pending": pending})
+
+
+def words_of(page):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", page)).split())
+
+
+def photo_ids(sheet, part="sample"):
+    tiles = sheet.split(f'data-tiles="{part}"')[1].split("data-part")[0]
+    return re.findall(r"<h2>Photo (\w+)</h2>", tiles)
+
+
+def eventually(check):
+    deadline = time.monotonic() + 60
+    while not (result := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def log(workspace):
+    with workspace.database.read() as connection:
+        events = load_events(connection).values()
+    return [f"{e.reviewer} {e.kind} {e.adjective} {e.noun}" for e in events]
+
+
+def status(workspace):
+    return json.loads(cli("-w", workspace.root, "status", "--json").stdout)
+
+
+def states(workspace):
+    return {f"{p['adjective']} {p['noun']}": p["state"] for p in status(workspace)["pairs"]}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

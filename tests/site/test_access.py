@@ -1,0 +1,105 @@
+import signal
+import socket
+import subprocess
+
+import pytest
+import requests
+
+from aspects_db.errors import BadInput
+from aspects_db.site.access import Access
+from tests.photos import TWO_CELLS, add_photos
+from tests.site.support import free_port, log
+from tests.support import COMMAND, cli
+
+VOTE = {"action": {"kind": "accept", "pair": ["old", "dog"]}}
+
+
+def test_requests_from_elsewhere_are_refused(workspace, serve, sign_in):
+    add_photos(workspace, TWO_CELLS)
+    one = sign_in(url := serve(workspace))
+    for host in ("other.example", "localhost.other.example", "other.example@localhost", ""):
+        assert one.get("/sign-in", headers={"Host": host}).status_code == 400
+    assert one.get("/sign-in", headers={"Host": "localhost:9000"}).ok  # through an SSH tunnel
+    for headers in (
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+    ):
+        for path in ("/api/step", "/approve", "/sign-in"):
+            assert one.post(path, json=VOTE, headers=headers).status_code == 403
+    assert log(workspace) == []
+    assert one.post("/api/step", json=VOTE, headers={"Origin": url}).ok
+
+
+def test_bad_requests_get_a_message(workspace, serve, sign_in):
+    add_photos(workspace, TWO_CELLS)
+    one = sign_in(url := serve(workspace))
+    assert "at most 2000" in one.act("accept", "old dog", note="n" * 2001, status=400)["error"]
+    assert "kind" in one.act("maybe", "old dog", status=400)["error"]
+    assert "owner" in one.act("strike owner", "old dog", target=1, status=400)["error"]
+    assert "no longer" in one.act("strike", "old dog", target=999, status=400)["error"]
+    assert "nothing" in one.act("undo", "old dog", target=999, status=400)["error"]
+    assert one.post("/api/step", data="x" * 40_000).status_code == 413
+    assert one.approve("[1]").status_code == 400
+    assert one.get(f"/images/{'0' * 64}.jpg").status_code == 404
+    assert sign_in(url, " ").welcome.status_code == 403
+    assert log(workspace) == []
+    away = {"credential": "one", "then": "//other.example"}
+    assert one.post("/sign-in", away, allow_redirects=False).headers["Location"] == "/"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "lab.example"])
+def test_any_address_but_loopback_needs_tokens(workspace, host):
+    with pytest.raises(BadInput, match="aspects-db review token NAME"):
+        Access.of(workspace, host)
+    cli("-w", workspace.root, "review", "token", "one")
+    assert Access.of(workspace, host).needs_token
+    assert not Access.of(workspace, "127.0.0.1").needs_token
+
+
+def test_tokens_name_reviewers_and_can_be_revoked(workspace, serve, sign_in):
+    add_photos(workspace, TWO_CELLS)
+    old, token = (cli("-w", workspace.root, "review", "token", "one").stdout for _ in range(2))
+    port = free_port()
+    (workspace.root / ".env").write_text(f"ASPECTS_DB_REVIEW_URL=http://LocalHost:{port}/\n")
+    url = serve(workspace, port)
+    assert url == f"http://localhost:{port}"
+
+    one = sign_in(url, token)
+    one.act("accept", "old dog")
+    image = one.full_sheet("old dog").split('data-full="')[1].split('"')[0]
+    assert log(workspace) == ["one accept old dog"]
+    files = [path for path in workspace.root.iterdir() if path.is_file()]
+    assert not any(token.strip().encode() in path.read_bytes() for path in files)
+    assert [sign_in(url, wrong).welcome.status_code for wrong in ("one", old)] == [403, 403]
+
+    cli("-w", workspace.root, "review", "token", "ONE", "--revoke")
+    one.act("accept", "big dog", status=401)
+    for path in ("/", "/overview", "/pairs", "/disagreements", image):
+        assert one.get(path, allow_redirects=False).headers["Location"].startswith("/sign-in")
+    assert (
+        "no token"
+        in cli("-w", workspace.root, "review", "token", "one", "--revoke", status=2).stderr
+    )
+
+
+def test_a_port_in_use_is_named(workspace):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        result = cli("-w", workspace.root, "review", "serve", "--port", port, status=2)
+    assert f"Port {port} is in use" in result.stderr
+
+
+def test_the_command_serves_until_stopped(workspace):
+    command = [*COMMAND, "-w", workspace.root, "review", "serve", "--port", "0"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as site:
+        try:
+            page = requests.get(site.stdout.readline().split()[-1]).text
+        finally:
+            site.send_signal(signal.SIGTERM)
+        assert "Traceback" not in site.communicate()[1]
+    assert "Who is reviewing?" in page
+    assert site.returncode == 0
