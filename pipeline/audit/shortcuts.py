@@ -51,7 +51,7 @@ def _shapes(manifest: pd.DataFrame) -> Integers:
     """Proportions in steps of 9%, which tell 4:3 from 3:2, and size in steps of 41%."""
     width, height = (np.log2(manifest[n].to_numpy(float).clip(1)) for n in ("width", "height"))
     proportions, size = np.round((width - height) * 8), np.round(np.maximum(width, height) * 2)
-    return pd.factorize(proportions * 1000 + size)[0]
+    return np.unique(proportions * 1000 + size, return_inverse=True)[1]
 
 
 def _score(values: Integers, right: Mask, train: Mask, test: Mask) -> tuple[float | None, bool]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-_SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+= ])")
+_SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[- ])")
+_NUMBERED = re.compile(r"^(\d+)([.)] )")
 
 
 def plain(value: object) -> str:
@@ -16,7 +17,9 @@ def plain(value: object) -> str:
 
 
 def text(value: object) -> str:
-    return f"{value:,}" if isinstance(value, int) else _SPECIAL.sub(r"\\\g<0>", plain(value))
+    if isinstance(value, int):
+        return f"{value:,}"
+    return _NUMBERED.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", plain(value)))
 
 
 def link(label: str, url: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.card.markdown import folded, link, text
@@ -58,7 +58,7 @@ def _sheet(lines: list[list[Row]], read_image: Callable[[str], bytes]) -> bytes:
                 image.thumbnail(_TILE, reducing_gap=1)
                 corner = (width - image.width) // 2, (height - image.height) // 2
                 sheet.paste(image, (x * width + corner[0], y * height + corner[1]))
-            except (Image.UnidentifiedImageError, Image.DecompressionBombError):
+            except (UnidentifiedImageError, Image.DecompressionBombError):
                 raise BadInput(f"{row['file']} is damaged: it is not a usable JPEG.") from None
     output = io.BytesIO()
     sheet.save(output, "JPEG", quality=85)

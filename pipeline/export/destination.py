@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -47,7 +47,7 @@ class Destination:
         """A new file. Any thread may ask for one."""
         path = f"{self._new}/{name}"  # pathlib would take a tenth of a large export's time
         try:
-            return cast(BinaryIO, open(path, "wb", buffering=1 << 16))  # noqa: PTH123
+            return open(path, "wb", buffering=1 << 16)  # noqa: PTH123
         except FileNotFoundError:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             return Path(path).open("wb")

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -141,10 +142,11 @@ def _run(jobs: Sequence[Job], total: int, progress: Progress) -> None:
     done, stop = [0] * len(jobs), threading.Event()
 
     def work(number: int) -> None:
-        for images in jobs[number]():
-            done[number] += images
-            if stop.is_set():
-                return
+        with closing(jobs[number]()) as steps:
+            for images in steps:
+                done[number] += images
+                if stop.is_set():
+                    return
 
     threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:

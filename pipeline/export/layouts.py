@@ -7,7 +7,7 @@ every time.
 import json
 import re
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,7 +29,7 @@ FIELDS = {name: kind.lower() for name, kind in COLUMNS.items() if name != "file"
 _SCHEMA = pyarrow.schema(FIELDS.items())
 _IMAGE = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
 
-Job = Callable[[], Iterator[int]]
+Job = Callable[[], Generator[int]]
 """Writes when it is iterated, and yields how many more images are done."""
 
 
@@ -100,22 +100,22 @@ class Layout:
         table = pyarrow.Table.from_pandas(frame, _SCHEMA, preserve_index=False, nthreads=1)
         return table.replace_schema_metadata().combine_chunks()
 
-    def _write_table(self, name: str, table: pyarrow.Table) -> Iterator[int]:
+    def _write_table(self, name: str, table: pyarrow.Table) -> Generator[int]:
         with self.output.stream(name) as file:
             pyarrow.parquet.write_table(table, file)
         yield 0
 
-    def _check(self, checksums: pyarrow.ChunkedArray) -> Iterator[int]:
+    def _check(self, checksums: pyarrow.ChunkedArray) -> Generator[int]:
         for sha256 in checksums.to_pylist():
             self.source.read_image(sha256)
         yield len(checksums)
 
-    def _copy(self, files: dict[str, str]) -> Iterator[int]:
+    def _copy(self, files: dict[str, str]) -> Generator[int]:
         for name, sha256 in files.items():
             self.output.write(name, self.source.read_image(sha256), sha256)
             yield 1
 
-    def _write_parquet(self, name: str, rows: Integers) -> Iterator[int]:
+    def _write_parquet(self, name: str, rows: Integers) -> Generator[int]:
         table = self._table(rows)
         values = {name: {"dtype": kind, "_type": "Value"} for name, kind in FIELDS.items()}
         features = {"info": {"features": {"image": {"_type": "Image"}, **values}}}
@@ -125,9 +125,7 @@ class Layout:
         options = {"compression": "none", "use_dictionary": False, "write_statistics": [*SIDE]}
         with (
             self.output.stream(name) as file,
-            pyarrow.parquet.ParquetWriter(
-                sink := pyarrow.output_stream(file, buffer_size=1 << 18), schema, **options
-            ) as writer,
+            pyarrow.parquet.ParquetWriter(file, schema, **options) as writer,
         ):
             for batch in self._batches(rows):
                 part = table[batch]
@@ -135,10 +133,8 @@ class Layout:
                 images = [(self.source.read_image(one), f"{one}.jpg") for one in checksums]
                 writer.write_table(part.add_column(0, "image", pyarrow.array(images, _IMAGE)))
                 yield len(part)
-            writer.close()
-            sink.flush()
 
-    def _write_tar(self, name: str, rows: Integers) -> Iterator[int]:
+    def _write_tar(self, name: str, rows: Integers) -> Generator[int]:
         frame = self.source.manifest.iloc[rows][list(FIELDS)]
         labels = frame.to_json(orient="records", lines=True).encode().splitlines()
         checksums = frame["sha256"].tolist()

@@ -7,6 +7,7 @@ release.json is written last, so nothing takes an unfinished folder for a releas
 import csv
 import hashlib
 import io
+import math
 import os
 import shutil
 from collections import Counter
@@ -61,6 +62,8 @@ def rehydrate(
 ) -> Rehydrated:
     listed = read_urls_export(urls)
     rate = downloads_per_second or listed.record.spec.crawl.downloads_per_second
+    if not 0 < rate < math.inf:
+        raise BadInput(f"{rate} is no limit on downloads. Give --downloads-per-second a number.")
     with _working_in(out, listed) as scratch:
         found = recover_images(listed.manifest, out, scratch, rate, progress)
         manifest = _as_found(listed, found)
@@ -150,7 +153,7 @@ def _report(manifest: pd.DataFrame, found: Recovered, out: Path) -> list[str]:
         writer.writerow(as_text(one) if isinstance(one, str) else one for one in row)
     write_atomically(out / REPORT_FILE, sheet.getvalue().encode())
     for outcome, photos in rows.groupby("outcome")["photo_id"]:
-        label = f"{outcome}, and accepted by pHash" if outcome == REENCODED else outcome
+        label = f"{REENCODED}, and accepted by pHash" if outcome == REENCODED else str(outcome)
         ids = ", ".join(photos[:_IDS_SHOWN]) + ", ..." * (len(photos) > _IDS_SHOWN)
         lines.append(f"  {len(photos):,} {label}: {ids}")
     return [*lines, f"{out / REPORT_FILE} lists these."]
