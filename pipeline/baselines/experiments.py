@@ -80,7 +80,7 @@ def _zero_shot_splits(manifest: pd.DataFrame, asked: list[str]) -> dict[str, "pd
     rest = np.where(manifest["split"] == "test", "dev", "train")
 
     def withhold(names: list[str]) -> "pd.Series[str]":
-        return pd.Series(np.where(cells.isin(names), "test", rest))
+        return pd.Series(np.where(cells.isin(names), "test", rest), dtype=str)
 
     known = sorted(set(cells))
     if asked == ["each"]:

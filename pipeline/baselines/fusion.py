@@ -54,6 +54,7 @@ class TensorConditioning(nn.Module):
     def __init__(self, dimensions: int, nouns: int, aspects: int) -> None:
         super().__init__()
         self.shared = nn.Linear(dimensions, aspects)
+        nn.init.zeros_(self.shared.weight)  # one layer has no symmetry for noise to break
         # Zero, so that a noun that training never sees is left with the shared layer.
         self.noun_weight = nn.Parameter(torch.zeros(nouns, aspects, dimensions))
         self.noun_bias = nn.Parameter(torch.zeros(nouns, aspects))
@@ -90,7 +91,7 @@ class Fusion:
         mean, scale = lesson.train.moments
         rates = dict.fromkeys(lesson.tasks, _RATES)
         for seed in range(lesson.seeds):
-            weights, chosen = {"mean": mean, "scale": scale}, {}
+            weights, chosen = {"mean": mean, "scale": scale}, dict[str, float]()
             for task in lesson.tasks:
                 tries = {rate: self._train(lesson, task, seed, rate) for rate in rates[task]}
                 rate, best = max(tries.items(), key=lambda one: one[1].score)

@@ -68,11 +68,13 @@ class Examples:
 
     def judge(self, scores: Scores, tasks: Sequence[str]) -> float:
         """The mean of the paper's measures for these tasks."""
-        measures = {
-            ASPECT: lambda: self._scorer.aspect_f1(scores.guesses()),
-            POLARITY: lambda: self._scorer.polarity_accuracy(scores.hits(self.labels)),
-        }
-        return float(np.mean([measures[task]() for task in tasks]))  # type: ignore[no-untyped-call]
+        measures = [
+            self._scorer.aspect_f1(scores.guesses())
+            if task == ASPECT
+            else self._scorer.polarity_accuracy(scores.hits(self.labels))
+            for task in tasks
+        ]
+        return float(np.mean(measures))
 
 
 @dataclass(frozen=True)

@@ -112,10 +112,13 @@ class Logistic:
 
     def _fit_task(self, lesson: Lesson, task: str) -> tuple[Weights, float]:
         train = lesson.train
-        keys = [train.column("noun") * self.by_noun, train.column("aspect") * (task == POLARITY)]
+        groups = train.column("noun") * self.by_noun
+        aspects = train.column("aspect") * (task == POLARITY)
         regressions = {
-            key: _Regression(train, members, train.column(task))
-            for key, members in train.labels.groupby(keys).indices.items()
+            (group, aspect): _Regression(
+                train, np.flatnonzero((groups == group) & (aspects == aspect)), train.column(task)
+            )
+            for group, aspect in np.unique([groups, aspects], axis=1).T
         }
         shape = len(self.vocabulary.nouns) if self.by_noun else 1, len(self.vocabulary.aspects)
 

@@ -19,7 +19,7 @@ class Scorer:
         groups = truth.groupby(["noun", "aspect"])
         self.cells = groups.size().rename("images").reset_index()
         self._nouns = truth["noun"].to_numpy()
-        self._cell = groups.ngroup().to_numpy()
+        self._cell = np.array(groups.ngroup(), np.int64)
         self._counts = np.ones((len(truth), 1 + resamples), np.float32)
         if resamples:
             random = np.random.default_rng(0)

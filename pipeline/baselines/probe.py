@@ -183,7 +183,9 @@ def _most_probable(
 
     def penalised(flat: Floats) -> tuple[float, Floats]:
         loss, slopes = objective(*unpack(flat))
-        return loss + flat @ flat / 2, np.concatenate([np.ravel(one) for one in slopes]) + flat
+        return loss + float(flat @ flat) / 2, np.concatenate(
+            [np.ravel(one) for one in slopes]
+        ) + flat
 
     options = {"ftol": 1e-6, "maxiter": 300}
     return unpack(

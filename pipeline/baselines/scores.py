@@ -44,7 +44,7 @@ class Scores(NamedTuple):
 
     def hits(self, labels: pd.DataFrame) -> Floats:
         """1 if right and 0 if wrong. A model with no opinion tosses a coin, which is worth 1/2."""
-        return (np.sign(self.margins(labels)) + 1) / 2
+        return np.asarray((np.sign(self.margins(labels)) + 1) / 2)
 
     def right_probabilities(self) -> Floats:
         return np.asarray(expit(self.polarity))
@@ -53,7 +53,7 @@ class Scores(NamedTuple):
 def find_classes(labels: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, NDArray[np.int64]]:
     """The distinct values of some columns, with the side that each implies; and each image's."""
     groups = labels.groupby(list(dict.fromkeys([*by, "aspect", "polarity"])))
-    return groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(copy=True)
+    return groups.size().index.to_frame(index=False), np.array(groups.ngroup(), np.int64)
 
 
 def class_sides(classes: pd.DataFrame) -> NDArray[np.int64]:

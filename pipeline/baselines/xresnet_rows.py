@@ -118,7 +118,9 @@ class FrozenXResNet:
 
     def _answer(self, heads: Heads, classes: Weights, examples: Examples) -> dict[str, Scores]:
         batches = (
-            part for chunk, _ in examples.chunks() for part in torch.tensor(chunk).split(512)
+            part
+            for chunk, _ in examples.chunks()
+            for part in torch.split(torch.as_tensor(chunk), 512)
         )
         return self.targets.read(heads, classes, batches, examples)
 

@@ -88,10 +88,8 @@ def _repository(name: str) -> str:
         return name.removeprefix("hf-hub:").removeprefix("https://huggingface.co/")
     import timm
 
-    known = timm.list_pretrained()
-    if any(name in (one, one.partition(".")[0]) for one in known) and (
-        repository := timm.get_pretrained_cfg(name).hf_hub_id
-    ):
+    known = {form for one in timm.list_pretrained() for form in (one, one.partition(".")[0])}
+    if name in known and (repository := timm.get_pretrained_cfg(name).hf_hub_id):
         return str(repository)
     raise _unknown(name, *difflib.get_close_matches(name, known, n=1))
 

@@ -1,0 +1,197 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.features import (
+    check_features,
+    embed_texts,
+    extract_features,
+    has_text_side,
+    names,
+)
+from tests.features.models import (
+    need_torch,
+    pictures,
+    save_timm,
+    tiny_siglip,
+    tiny_vit_classifier,
+)
+from tests.support import corpus, require
+
+
+def cosines(ours, theirs):
+    theirs = np.asarray(theirs)
+    return (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
+
+
+def pretrained(name):
+    need_torch()
+    try:
+        check_features(name)
+    except BadInput as error:
+        require(False, f"needs {name}: {error}")
+    return name
+
+
+def test_a_timm_model_gives_what_timm_does(tmp_path):
+    name, torch = pretrained("timm/resnet18.a1_in1k"), need_torch()
+    import timm
+
+    files = sorted(corpus("flickr8k/images").iterdir())[:20]  # past the trial of bfloat16
+    network = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    with torch.no_grad():
+        expected = network(torch.stack([prepare(Image.open(file)) for file in files]))
+    vectors = extract_features(name, files)
+    assert vectors.dtype == np.float32
+    assert cosines(vectors, expected).min() > 0.999
+    assert names.find_model("resnet18") == names.find_model(name)
+
+
+def test_siglip_matches_photos_with_their_texts():
+    name = pretrained("google/siglip-base-patch16-224")
+    files = [corpus(f"flickr8k/images/{photo}.jpg") for photo in (1000268201, 1003163366)]
+    texts = embed_texts(name, ["A little girl in a pink dress.", "A man on a bench with his dog."])
+    similarity = extract_features(name, files) @ texts.T
+    assert similarity.diagonal().min() > similarity[::-1].diagonal().max() + 0.05
+
+
+def test_a_text_model_gives_what_transformers_compares(tmp_path):
+    name, files = tiny_siglip(tmp_path / "model"), pictures(tmp_path, 3)
+    import transformers
+
+    texts = ["old dog", "a photo of a small cat", "dog " * 50]
+    ids = transformers.AutoTokenizer.from_pretrained(name)(
+        texts, padding="max_length", max_length=8, truncation=True, return_tensors="pt"
+    )
+    processor = transformers.AutoImageProcessor.from_pretrained(name)
+    pixels = processor([Image.open(file) for file in files], return_tensors="pt")
+    expected = transformers.AutoModel.from_pretrained(name)(**ids, **pixels)
+    assert has_text_side(name)
+    np.testing.assert_allclose(embed_texts(name, texts), expected.text_embeds.detach(), atol=1e-5)
+    np.testing.assert_allclose(
+        extract_features(name, files), expected.image_embeds.detach(), atol=1e-5
+    )
+
+
+def test_a_classifier_gives_what_its_head_reads_and_not_a_random_pooler(tmp_path):
+    name, [file] = tiny_vit_classifier(tmp_path / "model"), pictures(tmp_path, 1)
+    import transformers
+
+    network = transformers.ViTForImageClassification.from_pretrained(name)
+    pixels = transformers.AutoImageProcessor.from_pretrained(name)(
+        Image.open(file), return_tensors="pt"
+    )
+    ours = network.classifier(need_torch().tensor(extract_features(name, [file])))
+    np.testing.assert_allclose(ours.detach(), network(**pixels).logits.detach(), atol=1e-5)
+    assert not has_text_side(name)
+    with pytest.raises(BadInput, match="cannot embed texts"):
+        embed_texts(name, ["old dog"])
+
+
+def test_inception_v3_has_the_papers_shape_when_untrained(tmp_path, monkeypatch):
+    need_torch()
+    import timm
+
+    asked = []
+    folder = save_timm(timm.create_model("inception_v3.tf_in1k"), tmp_path / "inception")
+    assert (
+        json.loads(Path(folder, "config.json").read_text())["pretrained_cfg"]["input_size"][1]
+        == 299
+    )
+    assert extract_features(folder, pictures(tmp_path, 1)).shape == (1, 2048)
+
+    monkeypatch.setattr(
+        names, "_download_config", lambda name: asked.append(name) or Path(folder, "config.json")
+    )
+    check_features("Inception-v3")
+    assert asked == [timm.get_pretrained_cfg("inception_v3.tf_in1k").hf_hub_id]
+
+
+def test_bfloat16_is_kept_only_where_it_agrees(monkeypatch):
+    torch = need_torch()
+    from aspects_db.pipeline.features import encoders
+
+    monkeypatch.setattr(encoders, "has_fast_bfloat16", lambda device: True)
+    inputs, weight = torch.randn(24, 1, 16), torch.randn(16, 16)
+
+    def error(forward):
+        ours = encoders._Tower(forward, unit_length=False)({"x": x} for x in inputs)
+        return np.abs(ours - forward(inputs[:, 0]).numpy()).max()
+
+    assert 1e-3 < error(lambda x: x @ weight) < 0.2
+    assert error(lambda x: (x + 100) @ weight - 100 * weight.sum(0)) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["histogram", "resnet"])
+def test_an_image_is_read_upright_whatever_its_format(name, tmp_path, request):
+    name = request.getfixturevalue(name) if name == "resnet" else name
+    image, exif = Image.open(pictures(tmp_path, 1)[0]), Image.Exif()
+    exif[0x0112] = 6
+    files = [
+        tmp_path / one for one in ("plain.png", "turned.png", "alpha.png", "deep.png", "grey.png")
+    ]
+    image.save(files[0])
+    image.rotate(90, expand=True).save(files[1], exif=exif)
+    image.convert("RGBA").save(files[2])
+    Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257).save(files[3])
+    image.convert("L").save(files[4])
+    plain, turned, alpha, deep, grey = extract_features(name, files)
+    image.rotate(90, expand=True).save(files[0])
+    [sideways] = extract_features(name, files[:1])
+    for ours, right in (turned, plain), (alpha, plain), (deep, grey):
+        assert np.linalg.norm(ours - right) < np.linalg.norm(sideways - plain) / 3
+
+
+@pytest.mark.parametrize("name", ["histogram", "resnet"])
+@pytest.mark.parametrize("content", [None, b"", b"<html>", "truncated"])
+def test_a_bad_image_is_named(name, content, tmp_path, request):
+    name = request.getfixturevalue(name) if name == "resnet" else name
+    good, bad = pictures(tmp_path, 2)
+    bad.unlink()
+    if content is not None:
+        bad.write_bytes(good.read_bytes()[:900] if content == "truncated" else content)
+    with pytest.raises(BadInput, match=r"1\.jpg is missing or is not an image"):
+        extract_features(name, [good, bad])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("histgram", 'Did you mean "histogram"'),
+        ("", "There are no features called"),
+        ("resnt50", 'Did you mean "resnet50"'),
+        ("a/b/c", "There are no features called"),
+        ("./nowhere", "it has no config.json"),
+    ],
+)
+def test_an_unknown_model_is_refused(name, message):
+    need_torch()
+    with pytest.raises(BadInput, match=message):
+        check_features(name)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("config.json", "{", "is damaged"),
+        ("config.json", '{"model_type": "bert"}', "is not an image model"),
+        ("model.safetensors", "cut short", "cannot be loaded"),
+    ],
+)
+def test_a_bad_folder_is_refused(resnet, tmp_path, file, content, message):
+    folder = shutil.copytree(resnet, tmp_path / "model")
+    (folder / file).write_text(content)
+    with pytest.raises(BadInput, match=message):
+        extract_features(str(folder), pictures(tmp_path, 1))
+
+
+def test_a_missing_extra_is_refused_with_the_fix(no_extra):
+    check_features("histogram")
+    with pytest.raises(BadInput, match=r"pip install '\.\[models\]'"):
+        check_features("timm/resnet50.a1_in1k")
