@@ -38,13 +38,13 @@ def main() -> None:
     if options.out:
         write_report(comparison, options.out)
 
-    columns = ["MAP", "MF-s", "MF-c", "held MAP", "held MF-s", "held MF-c", "std. MAP", "cosine"]
+    columns = ["MAP", "MF-s", "MF-c", "held MAP", "held MF-s", "held MF-c", "std. MAP", "text r"]
     print(f"{'':30}" + "".join(f"{name:>10}" for name in columns))
     for trial in comparison.trials:
         held = measure(trial.scores[HELD_OUT], trial.decisions[HELD_OUT], dev.truth[HELD_OUT])
-        values = *astuple(trial.measures), *astuple(held), trial.standardised_map, trial.text_cosine
+        values = [*astuple(trial.measures), *astuple(held)]
+        values += [trial.standardised_map, trial.text_correlation]
         print(f"{trial.name:30}" + "".join(f"{one:10.3f}" for one in values if one is not None))
-    print(f"The mean training text has a cosine of {comparison.blind_cosine:.3f}.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Training at the size of ImageCLEF 2013, and at a tenth of it, from files in its formats.
 
-python -m benchmarks.annotation_scale [--samples 250000] [--methods direct onse m3f knn]
+python -m benchmarks.annotation_scale [--samples 250000]
 
 Samples are generated: each mixes a few of 100 subjects, which give it 40 draws from 30,000 English
-words and a histogram of 1,000 bins. Each training is a whole command, reading included.
+words and a histogram of 1,000 bins. The default is timed as a whole command. The post's three
+models are trained in one process that shares LDA, which bounds the cost of any one of them.
 """
 
 import argparse
@@ -22,6 +23,23 @@ from aspects_db.pipeline.annotation.texts import STOP_WORDS, stem
 WORDS, FEATURES, SUBJECTS, CONCEPTS = 30_000, 1000, 100, 116
 WORD_DRAWS, PATCHES = 40, 500
 TARGET_SECONDS, TARGET_MEGABYTES = 30 * 60, 4000
+
+DEFAULT = "annotate train scofeat --feature-file feat --concepts concepts.txt --out model"
+POSTS_THREE = """
+from pathlib import Path
+from aspects_db.pipeline.annotation.files.concepts import read_concepts
+from aspects_db.pipeline.annotation.files.features import FeatureFile
+from aspects_db.pipeline.annotation.inputs import training_table
+from aspects_db.pipeline.annotation.settings import TOPIC_METHODS, Settings
+from aspects_db.pipeline.annotation.training import Trainer
+from aspects_db.progress import silent
+
+data = training_table(Path("scofeat"), FeatureFile(Path("feat")), silent)
+trainer = Trainer(data, read_concepts(Path("concepts.txt")), Settings(), silent)
+for method in TOPIC_METHODS:
+    trainer.fit(Settings(method)).save(Path("model"))
+"""
+COMMANDS = {"default": ["-m", "aspects_db", *DEFAULT.split()], "post's": ["-c", POSTS_THREE]}
 
 
 def vocabulary(generator: np.random.Generator) -> list[str]:
@@ -55,11 +73,10 @@ def generate(folder: Path, samples: int) -> None:
 
 def train(folder: Path, method: str) -> tuple[float, float, float]:
     """Seconds, CPU seconds and peak megabytes."""
-    command = "annotate train scofeat --feature-file feat --concepts concepts.txt --out model"
     started = time.perf_counter()
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", "aspects_db", *command.split(), "--method", method],
+            [sys.executable, *COMMANDS[method]],
             cwd=folder,
             stdout=log,
             stderr=log,
@@ -74,7 +91,6 @@ def train(folder: Path, method: str) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--samples", type=int, default=250_000)
-    parser.add_argument("--methods", nargs="+", default=["direct", "onse", "m3f", "knn"])
     options = parser.parse_args()
     print(f"{'method':8}{'samples':>9}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as temporary:
@@ -82,7 +98,7 @@ def main() -> None:
         for samples, folder in folders.items():
             folder.mkdir()
             generate(folder, samples)
-        for method in options.methods:
+        for method in COMMANDS:
             costs = []
             for samples, folder in folders.items():
                 costs.append(cost := train(folder, method))

@@ -7,7 +7,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
-from aspects_db.flows.tasks import progress
+from aspects_db.flows.tasks import report_progress
 from aspects_db.pipeline.annotation.files.concepts import Concept, read_concepts
 from aspects_db.pipeline.annotation.inputs import TrainingSet
 from aspects_db.pipeline.annotation.photos import workspace_photos
@@ -18,12 +18,12 @@ from aspects_db.workspace import Workspace
 
 @task(name="gather-photos", cache_policy=NO_CACHE)
 def gather(workspace: Workspace, features: str, download: int) -> TrainingSet:
-    return workspace_photos(workspace, features, download, progress.get())
+    return workspace_photos(workspace, features, download, report_progress())
 
 
 @task(name="train", cache_policy=NO_CACHE)
 def fit(data: TrainingSet, concepts: list[Concept], settings: Settings, out: Path) -> Trained:
-    trained = train(data, concepts, settings, progress=progress.get())
+    trained = train(data, concepts, settings, progress=report_progress())
     trained.model.save(out)
     return trained
 
@@ -42,7 +42,7 @@ def train_annotator(
     listed = read_concepts(folder.root / concepts)
     data = gather(folder, features, download)
     # Prefect would walk through every word and array of its arguments, looking for futures.
-    trained = fit(quote(data), listed, settings or Settings(), folder.root / out)  # type: ignore
+    trained: Trained = fit(quote(data), listed, settings or Settings(), folder.root / out)  # type: ignore
     rows = [
         {"concept": one.concept, "images": one.images, "words": " ".join(one.words[:10])}
         for one in trained.evidence

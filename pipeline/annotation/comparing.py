@@ -8,13 +8,14 @@ from typing import get_args
 import numpy as np
 from scipy import sparse
 
-from aspects_db.pipeline.annotation.arrays import Array, divide, unit_length
-from aspects_db.pipeline.annotation.decision import Decision, cross_validate
+from aspects_db.pipeline.annotation.arrays import Array, divide, sample_rows, unit_length, unit_sum
+from aspects_db.pipeline.annotation.decision import Decision, cross_validate, known_concepts
 from aspects_db.pipeline.annotation.files.concepts import Concept
 from aspects_db.pipeline.annotation.files.lines import some
 from aspects_db.pipeline.annotation.inputs import DevSet, TrainingSet
 from aspects_db.pipeline.annotation.measures import Measures, measure
 from aspects_db.pipeline.annotation.ranking import similarities
+from aspects_db.pipeline.annotation.regression import fit_ridge, predict
 from aspects_db.pipeline.annotation.settings import SLIPS_OF, Distance, Ranking, Rule, Settings
 from aspects_db.pipeline.annotation.training import Trainer
 from aspects_db.progress import Progress, silent
@@ -37,7 +38,7 @@ class Trial:
     measures: Measures
     unknown: list[str]
     standardised_map: float  # once each concept's scores have the same mean and deviation
-    text_cosine: float | None  # between an image's embedding and that of its true concepts
+    text_correlation: float | None  # between an image's embedding and that of its true concepts
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ class Comparison:
     training_images: int
     features: str | None
     trials: list[Trial]
-    blind_cosine: float  # `text_cosine` for the mean training text, which sees no image
 
 
 def compare(
@@ -64,9 +64,8 @@ def compare(
         progress("Comparing", len(trials), None)
     if unknown := list(dict.fromkeys(name for trial in trials for name in trial.unknown)):
         log.warning("Unknown to some of the models, which rank them last: %s.", some(unknown, 200))
-    corpus = grid.trainer.corpus
-    blind = grid.text_cosine(settings, corpus.topics(settings)[1].mean(axis=0))
-    return Comparison(grid.trainer.names, dev, len(corpus.rows), data.extractor, trials, blind)
+    images = len(grid.trainer.corpus.rows)
+    return Comparison(grid.trainer.names, dev, images, data.extractor, trials)
 
 
 class _Grid:
@@ -84,6 +83,7 @@ class _Grid:
             yield self._topic(METHODS, f"{name} as written", one.as_written())
             yield self._topic(METHODS, f"{name} corrected", one)
             yield self._topic(METHODS, f"{name} corrected, WordNet", replace(one, labels="wordnet"))
+        yield from self._regressions(word)
         yield self._whole("Direct, single word", word)
         if (prompts := self.trainer.prompts) is not None:
             yield self._trial(METHODS, "Prompts alone", self._features @ prompts.T)
@@ -110,9 +110,26 @@ class _Grid:
             decisions = cross_validate(default.scores, self._truth, rule)
             yield self._trial("Decisions", f"Direct, {rule}", default.scores, decisions)
 
-    def text_cosine(self, settings: Settings, images: Array) -> float:
-        cosines = (unit_length(images) * unit_length(self._true_topics(settings))).sum(axis=1)
-        return float(cosines[self._truth.any(axis=1)].mean())
+    def _regressions(self, word: Settings) -> Iterator[Trial]:
+        """The steps between the post's design and the default, with the default's regression."""
+        corpus, features = self.trainer.corpus, self.trainer.features
+        enriched = replace(word, labels="wordnet")
+        targets = np.hstack([corpus.topics(word)[1], corpus.mentions("wordnet")])
+        checked = sample_rows(len(features), 10_000, word.seed)
+        arrays, _ = fit_ridge(features, targets, checked, word.seed, silent)
+        topics, scores = np.hsplit(predict(arrays, self._features), [word.topics])
+        topical = replace(enriched, method="knn")
+        trial = self._ranked(METHODS, "Ridge onto topics, WordNet", topical, unit_sum(topics))
+        yield replace(trial, text_correlation=self._text_correlation(word, unit_sum(topics)))
+        scores[:, ~targets[:, word.topics :].any(axis=0)] = -np.inf
+        yield self._trial(METHODS, "Ridge onto labels, WordNet", scores)
+
+    def _text_correlation(self, settings: Settings, images: Array) -> float:
+        """Centred, or a model that gave every image the mean text would do well."""
+        labelled = self._truth.any(axis=1)
+        sides = images[labelled], self._true_topics(settings)[labelled]
+        ours, true = (unit_length(side - side.mean(axis=0)) for side in sides)
+        return float((ours * true).sum(axis=1).mean())
 
     def _true_topics(self, settings: Settings) -> Array:
         """What a perfect visual model would give: the true concepts, embedded as a text."""
@@ -133,7 +150,9 @@ class _Grid:
         if visual not in self._embedded:
             self._embedded[visual] = self.trainer.fit(visual).embed(self._features)
         trial = self._ranked(group, name, settings, self._embedded[visual])
-        return replace(trial, text_cosine=self.text_cosine(visual, self._embedded[visual]))
+        return replace(
+            trial, text_correlation=self._text_correlation(visual, self._embedded[visual])
+        )
 
     def _ranked(self, group: str, name: str, settings: Settings, images: Array) -> Trial:
         labels = self.trainer.corpus.label_topics(settings)
@@ -144,7 +163,7 @@ class _Grid:
     def _trial(self, group: str, name: str, scores: Array, decisions: Array | None = None) -> Trial:
         if decisions is None:
             decisions = _ONE_DEVIATION.apply(scores)
-        known = np.isfinite(scores).all(axis=0)
+        known = known_concepts(scores)
         standard, part = scores.copy(), scores[:, known]
         standard[:, known] = divide(part - part.mean(axis=0), part.std(axis=0))
         return Trial(

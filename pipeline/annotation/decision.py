@@ -12,14 +12,18 @@ from aspects_db.pipeline.annotation.settings import Rule
 _FOLDS = 4
 
 
+def known_concepts(scores: Array) -> Array:
+    """An unknown concept scores minus infinity, and takes no part in a decision."""
+    return np.asarray(np.isfinite(scores).all(axis=0))
+
+
 @dataclass(frozen=True)
 class Decision:
     rule: Rule
     cuts: tuple[float, ...]  # one, or one for each concept
 
     def apply(self, scores: Array) -> Array:
-        """A score of minus infinity is an unknown concept's, which takes no part."""
-        known = np.isfinite(scores).all(axis=0)
+        known = known_concepts(scores)
         decisions, scores = np.zeros(scores.shape, bool), scores[:, known]
         if self.rule == "top":
             ranks = np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
@@ -28,7 +32,7 @@ class Decision:
             bar = scores.mean(axis=1) + self.cuts[0] * scores.std(axis=1)
             decisions[:, known] = scores > bar[:, None]
         else:
-            decisions[:, known] = scores >= np.broadcast_to(self.cuts, len(known))[known]
+            decisions[:, known] = scores >= np.broadcast_to(np.array(self.cuts), len(known))[known]
         return decisions
 
     def __str__(self) -> str:

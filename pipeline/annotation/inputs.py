@@ -11,7 +11,8 @@ from aspects_db.pipeline.annotation.files.features import FeatureFile
 from aspects_db.pipeline.annotation.files.images import Listing, read_texts, read_truth
 from aspects_db.pipeline.annotation.files.lines import some
 from aspects_db.pipeline.annotation.texts import Texts
-from aspects_db.pipeline.features import check_features, extract_features
+from aspects_db.pipeline.features import HISTOGRAM, extract_features
+from aspects_db.pipeline.features.names import find_model
 from aspects_db.progress import Progress
 
 Features = str | FeatureFile
@@ -38,16 +39,20 @@ class DevSet:
         return features_of(self.listing, self.source, dimensions, progress)
 
 
+def lasting_name(extractor: str) -> str:
+    """Checked, and good from any folder, since a model's file keeps it."""
+    return extractor if extractor == HISTOGRAM else find_model(extractor).source
+
+
 def training_table(table: Path, source: Features, progress: Progress) -> TrainingSet:
     listing, texts = read_texts(table, progress)
     if isinstance(source, FeatureFile):
         return TrainingSet(
             texts, None, lambda rows: _keep(source.read_for(listing, progress), rows)
         )
-    check_features(source)
-    files = listing.files()
+    name, files = lasting_name(source), listing.files()
     return TrainingSet(
-        texts, source, lambda rows: extract_features(source, [files[at] for at in rows], progress)
+        texts, name, lambda rows: extract_features(name, [files[at] for at in rows], progress)
     )
 
 

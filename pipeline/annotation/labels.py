@@ -63,7 +63,7 @@ def enriched_labels(concepts: Sequence[Concept], texts: Texts, english: English)
                 _raise(labels[number], [column], weight)
 
     # A definition's words are mostly too general, so they are the last resort.
-    for number in np.flatnonzero(are_scarce(_labels(labels, texts), texts)):
+    for number in np.flatnonzero(are_scarce(_labels(labels, texts), texts)).tolist():
         _raise(labels[number], glosses[number], _GLOSS)
     return _labels(labels, texts)
 

@@ -1,26 +1,27 @@
 """A trained annotator, and its file: safetensors, with the rest as JSON in the header."""
 
 import json
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
-from aspects_db.errors import BadInput
+from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.annotation.arrays import Array, blocks
 from aspects_db.pipeline.annotation.decision import Decision
 from aspects_db.pipeline.annotation.direct import score_direct
+from aspects_db.pipeline.annotation.files.features import MAX_DIMENSIONS
 from aspects_db.pipeline.annotation.ranking import similarities
 from aspects_db.pipeline.annotation.settings import Settings
 from aspects_db.pipeline.annotation.visual.knn import embed_knn
 from aspects_db.pipeline.annotation.visual.m3f import embed_m3f
 from aspects_db.pipeline.annotation.visual.onse import embed_onse
 from aspects_db.progress import Progress, silent
-from aspects_db.workspace import write_atomically
 
 FORMAT = 1
 _KEY = "aspects-db-annotator"
@@ -30,7 +31,7 @@ class Header(BaseModel, frozen=True):
     format: Literal[1] = 1
     settings: Settings
     features: str | None  # None for ready-made ones
-    dimensions: int
+    dimensions: int = Field(ge=1, le=MAX_DIMENSIONS)
     concepts: list[str]
     unknown: list[str]
     decision: Decision
@@ -72,7 +73,18 @@ class Model:
 
     def save(self, path: Path) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        write_atomically(path, save(arrays, {_KEY: self.header.model_dump_json()}))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Straight to a file, since a copy of K-NN's arrays in memory would be a gigabyte.
+        with tempfile.TemporaryDirectory(".part", ".", path.parent) as folder:
+            part = Path(folder, "model")
+            part.touch()
+            mode = part.stat().st_mode
+            try:
+                save_file(arrays, part, {_KEY: self.header.model_dump_json()})
+            except SafetensorError as error:
+                raise AspectsDbError(f"Cannot write {path}: {error}") from None
+            part.chmod(mode)  # safetensors makes its files private
+            part.replace(path)
 
 
 def load_model(path: Path) -> Model:

@@ -11,9 +11,9 @@ from aspects_db.db.downloads import StoredImage, load_outcomes
 from aspects_db.db.photos import photos_by_row, scan_photos
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.arrays import Array, blocks
-from aspects_db.pipeline.annotation.inputs import TrainingSet
+from aspects_db.pipeline.annotation.inputs import TrainingSet, lasting_name
 from aspects_db.pipeline.annotation.texts import Texts
-from aspects_db.pipeline.features import check_features, extract_features
+from aspects_db.pipeline.features import extract_features
 from aspects_db.pipeline.images.fetch import fetch_images
 from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
@@ -25,7 +25,7 @@ def workspace_photos(
     workspace: Workspace, extractor: str, download: int, progress: Progress
 ) -> TrainingSet:
     """The usable photos whose pixels are at hand, and up to `download` more. No pair is needed."""
-    check_features(extractor)
+    extractor = lasting_name(extractor)
     licenses, seed = {None, *workspace.spec.crawl.licenses}, workspace.spec.release.seed
     with workspace.database.read() as connection:
         ranks = {

@@ -34,7 +34,6 @@ def write_report(comparison: Comparison, out: Path) -> Path:
         "features": comparison.features,
         "training_images": comparison.training_images,
         "dev_images": len(truth),
-        "blind_cosine": comparison.blind_cosine,
         "trials": [_summary(trial) for trial in comparison.trials],
         "concepts": dict(zip(comparison.concepts, map(asdict, each), strict=True)),
     }
@@ -59,7 +58,7 @@ def write_report(comparison: Comparison, out: Path) -> Path:
 
 
 def _summary(trial: Trial) -> dict[str, Any]:
-    rest = {key: getattr(trial, key) for key in ("standardised_map", "text_cosine", "unknown")}
+    rest = {key: getattr(trial, key) for key in ("standardised_map", "text_correlation", "unknown")}
     return {"group": trial.group, "name": trial.name, **asdict(trial.measures), **rest}
 
 

@@ -8,8 +8,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from aspects_db.pipeline.annotation.arrays import Array, Sparse, blocks, unit_sum
 from aspects_db.progress import Progress
 
-_PASSES = 2
-_FEWEST_UPDATES = 150  # a small corpus needs more passes
+_FEWEST_UPDATES = 150  # a small corpus needs more than one pass
 _MOST_PASSES = 20
 _BATCH = 512
 
@@ -24,7 +23,7 @@ class Topics:
         lda = LatentDirichletAllocation(topics, total_samples=images, batch_size=_BATCH)
         lda.set_params(random_state=seed)
         batches = list(blocks(images, _BATCH))
-        passes = int(np.clip(_FEWEST_UPDATES // len(batches), _PASSES, _MOST_PASSES))
+        passes = int(np.clip(_FEWEST_UPDATES // len(batches), 1, _MOST_PASSES))
         generator = np.random.default_rng(seed)
         for number in range(passes):
             order = generator.permutation(images)

@@ -10,7 +10,7 @@ from aspects_db.pipeline.annotation.decision import Decision
 from aspects_db.pipeline.annotation.files.concepts import read_concepts
 from aspects_db.pipeline.annotation.files.features import FeatureFile
 from aspects_db.pipeline.annotation.files.images import read_listing, read_texts, read_truth
-from aspects_db.pipeline.annotation.files.runs import read_run, write_run
+from aspects_db.pipeline.annotation.files.runs import Run, read_run, write_run
 from aspects_db.progress import silent
 from tests.support import corpus
 
@@ -165,6 +165,17 @@ def test_bad_features(write, content, message):
 def test_bad_runs(write, rows, message):
     with refused(message):
         read_run(write(f"id,concept,score,decision\n{rows}\n"), None)
+
+
+def test_an_id_is_no_formula_in_a_spreadsheet_and_comes_back_the_same(write):
+    names = ["=1+1", "'=1+1", "-cmd|x", "-1fM_Vo"]
+    ids = read_listing(write("id\n" + "\n".join(names)))
+    run = Run(ids, ["@home"], np.ones((4, 1)), np.ones((4, 1), bool))
+    write_run(run, path := write(""), imageclef=False)
+    cells = [line.split(",")[0] for line in path.read_text().splitlines()[1:]]
+    assert cells == ["'=1+1", "''=1+1", "'-cmd|x", "-1fM_Vo"]
+    again = read_run(path, None)
+    assert (list(again.ids), again.concepts) == (names, ["@home"])
 
 
 def test_the_organisers_own_run_is_read_and_written_and_follows_our_deviation_rule(write):

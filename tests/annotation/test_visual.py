@@ -49,7 +49,8 @@ def test_the_pseudo_inverse_gives_negative_topics_and_does_worse_under_noise():
 @pytest.fixture(scope="module")
 def m3f():
     _, texts, features = planted(0.02)
-    arrays = fit_m3f(features[200:], texts[200:], 8, bias=True, penalty=1e-3, **RUN)
+    settings = {"bias": True, "penalty": 1e-3, "text_weight": 1}
+    arrays = fit_m3f(features[200:], texts[200:], 8, **settings, **RUN)
     return arrays, features[:200], texts[:200]
 
 

@@ -69,11 +69,10 @@ def run(**given: Any) -> None:
     from aspects_db.pipeline.annotation import running
 
     _check_out(given)
-    paths, imageclef = (given[key] for key in ("model", "table", "out")), given["layout"]
+    model, table, out = given["model"], given["table"], given["out"]
+    imageclef, ready = given["layout"] == "imageclef", _feature_file(given)
     with progress_bars() as progress:
-        done = running.annotate(
-            *paths, _feature_file(given), imageclef=imageclef == "imageclef", progress=progress
-        )
+        done = running.annotate(model, table, out, ready, imageclef=imageclef, progress=progress)
     click.echo(
         f"Labelled {len(done.ids):,} images, with {done.decisions.sum(axis=1).mean():.1f} of "
         f"{len(done.concepts)} concepts each on average. The scores are in {given['out']}"
@@ -191,9 +190,9 @@ def _train_as_flow(given: dict[str, Any], settings: "Settings") -> "Trained":
         from aspects_db.flows.annotate import train_annotator
 
         tasks.progress.set(progress)
-        paths = (str(given[key].resolve()) for key in ("concepts", "out"))
+        concepts, out = (str(given[key].resolve()) for key in ("concepts", "out"))
         features, download = given["features"] or "histogram", given["download"] or 0
-        return train_annotator(str(workspace.root), *paths, features, download, settings)
+        return train_annotator(str(workspace.root), concepts, out, features, download, settings)
 
 
 COMMANDS = [annotate]

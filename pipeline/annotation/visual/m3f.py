@@ -7,6 +7,7 @@ from aspects_db.pipeline.annotation.visual.batches import mini_batches
 from aspects_db.progress import Progress
 
 _PENALTY = 0.1
+_TEXT_WEIGHT = 0.1
 
 
 def fit_m3f(
@@ -18,10 +19,12 @@ def fit_m3f(
     seed: int,
     progress: Progress,
     penalty: float = _PENALTY,
+    text_weight: float = _TEXT_WEIGHT,
 ) -> dict[str, Array]:
     """Each batch's codes are solved exactly, then P and Q take a step down their gradients.
 
-    The post gives no balance between its two errors. Here both sides have the same variance.
+    The post gives no balance between its two errors. `text_weight` is the text's deviation beside
+    the features'. At 1, most codes go to text that no image can predict.
     """
     sample = sample_rows(len(features), 10_000, seed)
     sides = features[sample], topics[sample]
@@ -29,6 +32,7 @@ def fit_m3f(
     scale = np.concatenate(
         [np.full_like(side[0], np.sqrt(side.var(axis=0).sum()) or 1) for side in sides]
     )
+    scale[features.shape[1] :] /= text_weight
     both = np.random.default_rng(seed).normal(0, len(scale) ** -0.5, (codes, len(scale)))
     both, identity = both.astype(np.float32), np.eye(codes, dtype=np.float32)
     moments = None
