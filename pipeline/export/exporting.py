@@ -23,6 +23,7 @@ from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FIL
 from aspects_db.pipeline.export.layouts import Job, Layout
 from aspects_db.pipeline.export.papers import write_papers
 from aspects_db.pipeline.export.source import Source, open_source
+from aspects_db.pipeline.licenses import ALL_RIGHTS_RESERVED
 from aspects_db.pipeline.release.format import RECORD_FILE
 from aspects_db.progress import Progress, silent
 from aspects_db.spec.model import ExportFormat
@@ -115,14 +116,19 @@ def _check_free(destination: Destination, out: Path, overwrite: bool) -> None:
 def _check_licenses(source: Source, ignore: bool) -> None:
     if not (unshareable := describe_unshareable(source.manifest)):
         return
-    lead = f"Of the {len(source.manifest):,} photos in {source.path}, there are {unshareable}."
+    lead = f"{source.path} has {len(source.manifest):,} photos, including {unshareable}."
     if not ignore:
-        raise BadInput(
-            f"{lead} Their pixels may not be passed on, so nothing was exported.\n"
-            "  To share labels and addresses only, use --format urls.\n"
-            "  To leave out those with all rights reserved, take 0 out of crawl.licenses and build."
-            "\n  If you hold the rights, or the export is for you alone, add --ignore-licenses."
-        )
+        licenses = source.manifest["license"]
+        lines = [
+            f"{lead} Their pixels may not be passed on, so nothing was exported.",
+            "To share labels and addresses only, use --format urls.",
+            "To leave out those with all rights reserved, take 0 out of crawl.licenses and build."
+            * bool((licenses == ALL_RIGHTS_RESERVED).any()),
+            "If you know their licences, import them again with a license column and build."
+            * bool(licenses.isna().any()),
+            "If you hold the rights, or the export is for you alone, add --ignore-licenses.",
+        ]
+        raise BadInput("\n  ".join(filter(None, lines)))
     _log.warning("%s Exporting them as asked. The card says so.", lead)
 
 

@@ -76,18 +76,18 @@ def rehydrate(
             raise AspectsDbError("\n".join([*report, advice]))
         if found.failures:
             raise AspectsDbError("\n".join([*report, _on_failures(found.failures, out)]))
-        if found.lost and not rebalance:
-            advice = (
-                f"{out} is not a release yet, as its cells would be unbalanced. Run this again "
-                "with --rebalance to make one of what is left. What was downloaded is kept."
-            )
-            raise AspectsDbError("\n".join([*report, advice]))
         record = listed.record
         if found.lost:
             record, manifest = revise(record, manifest, found.lost)
             if manifest.empty:
                 advice = "No cell meets the thresholds with what is left, so there is no release."
                 raise AspectsDbError("\n".join([*report, advice]))
+        if found.lost and not rebalance:
+            advice = (
+                f"{out} is not a release yet, as its cells would be unbalanced. Run this again "
+                "with --rebalance to make one of what is left. What was downloaded is kept."
+            )
+            raise AspectsDbError("\n".join([*report, advice]))
         return Rehydrated(_finish(listed, record, manifest, found, out), report)
 
 

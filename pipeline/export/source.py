@@ -88,11 +88,15 @@ def _public(url: str) -> str:
 
 
 def _without_paths(record: Record) -> Record:
-    """The spec may name a model by its folder on this machine."""
-    baselines = record.spec.baselines
-    if not _LOCAL_PATH.match(baselines.features):
+    """The spec may name models by their folders on this machine."""
+    names = {
+        key: PureWindowsPath(value).name  # which parts a path at either kind of slash
+        for key, value in record.spec.baselines
+        if isinstance(value, str) and _LOCAL_PATH.match(value)
+    }
+    if not names:
         return record
-    baselines = baselines.model_copy(update={"features": PureWindowsPath(baselines.features).name})
-    return record.model_copy(
-        update={"spec": record.spec.model_copy(update={"baselines": baselines})}
+    spec = record.spec.model_copy(
+        update={"baselines": record.spec.baselines.model_copy(update=names)}
     )
+    return record.model_copy(update={"spec": spec})

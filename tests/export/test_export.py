@@ -72,7 +72,8 @@ def test_no_key_or_local_path_is_shared(copy, release, tmp_path, format):
         "https://a.example/4@N01/4.jpg?monkey=1": "https://a.example/4@N01/4.jpg?monkey=1",
     }
     record = copy.record.model_copy(deep=True)
-    baselines = record.spec.baselines.model_copy(update={"features": f"{tmp_path}/hunter2/model"})
+    models = {"features": f"{tmp_path}/hunter2/model", "xresnet_trunk": r"C:\hunter2\trunk"}
+    baselines = record.spec.baselines.model_copy(update=models)
     record.spec = record.spec.model_copy(update={"baselines": baselines})
     rewrite(copy, record, image_url=[*private] * 10, page_url=[*private] * 10)
     out = tmp_path / "out"

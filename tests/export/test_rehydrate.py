@@ -137,7 +137,8 @@ def test_an_outage_never_shrinks_a_release_unasked(sandbox, rehydrate, out, monk
 
 def test_with_everything_gone_there_is_no_release(sandbox, rehydrate, out):
     sandbox.fail_images(faults.status(404))
-    assert "there is no release" in rehydrate("--rebalance", status=1).stderr
+    for flags in ([], ["--rebalance"]):
+        assert "there is no release" in rehydrate(*flags, status=1).stderr
     assert not (out / "release.json").exists()
 
 
