@@ -53,6 +53,11 @@ def test_imageclefs_concept_list(write, header):
     assert (sun.names, sun.senses, sun.offsets) == (["sunrise", "sunset"], ((1,), (2,)), ())
 
 
+def test_an_offset_that_has_been_through_a_spreadsheet(write):
+    (dog,) = read_concepts(write("concept,sense,offset\ndog,1.0,2084071.0"))
+    assert (dog.senses, dog.offsets) == (((1,),), (2084071,))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

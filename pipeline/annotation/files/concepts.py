@@ -71,6 +71,7 @@ def _listed(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 def _concept(path: Path, line: int, values: dict[str, str]) -> Concept:
     name = values["concept"]
     part, senses, offsets, text = (given(values.get(key, "")) or "" for key in _COLUMNS[1:])
+    senses, offsets = senses.removesuffix(".0"), offsets.removesuffix(".0")  # through floats
     if not (clean_tag(name) and name.isprintable()) or len(name) > MAX_NAME_LENGTH:
         limit = f"a word or a phrase of up to {MAX_NAME_LENGTH} characters"
         raise fault(path, line, f"{quoted(name)} is not a concept's name: {limit}")
