@@ -66,6 +66,7 @@ def make_record(
         made_by=f"aspects-db {__version__}",
         counts=format.Counts(
             images=len(manifest),
+            bound=draw.bound,
             inherited=count_inherited(manifest.merge(inherited[["source", "photo_id"]])),
             cells=count_cells(manifest),
             pairs=[

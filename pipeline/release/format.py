@@ -94,6 +94,7 @@ class StepCount(BaseModel):
 
 class Counts(BaseModel):
     images: int
+    bound: int | None = None  # no selection had more images. None where it was solved exactly
     cells: list[CellCount]
     inherited: list[InheritedCount]
     pairs: list[PairCount]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.db.downloads import Outcome
-from aspects_db.pipeline.selection.balance import balance
+from aspects_db.pipeline.selection.balance import REACHED, RELEASED_HERE, balance, bound_if_inexact
 from aspects_db.pipeline.selection.filters import apply_filters, new_owner
 from aspects_db.pipeline.selection.history import TORN, Earlier, History
 from aspects_db.pipeline.selection.owner_splits import split_owners
@@ -19,9 +19,6 @@ from aspects_db.spec import Filters, Spec
 
 Fetch = Callable[[list[int]], Mapping[int, Outcome]]
 
-# Among releases of one size, keeping an earlier image matters far more than saving a download.
-_REACHED, _RELEASED_HERE = 1, 1000
-
 
 @dataclass(frozen=True)
 class Draw:
@@ -30,6 +27,7 @@ class Draw:
     reached: dict[int, Outcome]
     unusable: dict[int, str]  # the reached photos that were discarded, and why
     solving_seconds: float
+    bound: int | None  # on the images, where the selection was too large to solve exactly
 
 
 def draw(
@@ -67,13 +65,14 @@ def draw(
             options = options.drop_duplicates(["photo", "side"])
             photo = options["photo"].to_numpy()
             stays = history.last_side[photo] == options["side"].to_numpy()
-            preference = np.where(stays, _RELEASED_HERE, is_reached[photo] * _REACHED)
+            preference = np.where(stays, RELEASED_HERE, is_reached[photo] * REACHED)
             started = time.perf_counter()
             wanted = balance(options.assign(preference=preference), pool.cells, filters)
             solving_seconds += time.perf_counter() - started
             if is_reached[wanted["photo"]].all():
                 chosen = _with_splits(wanted, earlier, history, withheld, spec)
-                return Draw(chosen, candidates, reached, unusable, solving_seconds)
+                bound = bound_if_inexact(options, pool.cells) if len(chosen) else None
+                return Draw(chosen, candidates, reached, unusable, solving_seconds, bound)
 
         photos = np.unique(wanted["photo"])
         reached.update(fetch(photos[~is_reached[photos]].tolist()))
