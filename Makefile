@@ -34,7 +34,8 @@ $(VENV)/.models: $(READY) requirements-models.lock
 	touch $@
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-	--custom-compile-command "make lock" --group dev pyproject.toml
+	--custom-compile-command "make lock" --group dev --extra postgres --extra s3 --extra dask \
+	pyproject.toml
 
 lock:
 	$(COMPILE) --extra models -o requirements-models.lock

@@ -1,30 +1,41 @@
 """Connections and transactions. Opening a database brings it up to the current schema."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, create_engine, event
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 
 from aspects_db.db.migrations import is_current, upgrade
-from aspects_db.errors import AspectsDbError
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.settings import without_secrets
 
 _LOCK_WAIT_SECONDS = 120
+_NOT_PERMITTED = "42501"
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 10,
+    "client_encoding": "utf8",
+    # A machine that vanishes must not keep its locks for the two hours that TCP would allow.
+    "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3",
+}
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._name = str(path)
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _LOCK_WAIT_SECONDS},
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
-        event.listen(self._engine, "begin", _begin)
+    """A SQLite file, or a PostgreSQL database. Both let one writer in at a time.
+
+    The hourly budget, the host limits and the order of the review log all rest on that.
+    """
+
+    def __init__(self, place: Path | str) -> None:
+        url = _url_of(place)
+        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self.name = str(self.file or without_secrets(str(place)))
+        self._engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
         with self.read() as connection:
             current = is_current(connection)
         if not current:
@@ -44,27 +55,110 @@ class Database:
             yield connection
 
     @contextmanager
+    def lock(self, name: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Keep out other machines. SQLite has none, so there the caller's file lock is enough."""
+        if self.file:
+            yield
+            return
+        key = zlib.crc32(name.encode())
+        with self._explained():
+            connection = self._engine.connect()
+        try:
+            with self._explained(), connection.begin():
+                if not connection.scalar(select(func.pg_try_advisory_lock(key))):
+                    on_wait()
+                    connection.execute(select(func.pg_advisory_lock(key)))
+            yield
+        finally:
+            connection.invalidate()  # the lock ends with its session
+            connection.close()
+
+    def size(self) -> int:
+        """In bytes."""
+        if self.file:
+            return sum(file.stat().st_size for file in self.file.parent.glob(f"{self.file.name}*"))
+        with self.read() as connection:
+            return int(
+                connection.scalar(select(func.pg_database_size(func.current_database()))) or 0
+            )
+
+    @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (IntegrityError, ProgrammingError):
-            raise  # our fault, not the database's
-        except DatabaseError as error:
-            raise AspectsDbError(f"{self._name}: {error.orig}") from error
+        except DBAPIError as error:
+            refused = getattr(error.orig, "sqlstate", None) == _NOT_PERMITTED
+            if isinstance(error, IntegrityError | ProgrammingError) and not refused:
+                raise  # our fault, not the database's
+            cause = str(error.orig).partition("\n")[0]
+            raise AspectsDbError(f"{self.name}: {cause}") from None
 
 
-def upsert(table: Table) -> sqlite.Insert:
+def is_postgres(connection: Connection) -> bool:
+    return connection.dialect.name == "postgresql"
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that takes ON CONFLICT clauses."""
-    return sqlite.insert(table)
+    return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
 
 
-def _configure(driver: Any, record: object) -> None:
-    driver.isolation_level = None  # _begin opens transactions; sqlite3's own way skips reads
-    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
-        driver.execute(f"PRAGMA {pragma}")
+def shared_time(connection: Connection) -> float:
+    """One clock for all the machines that share a rate limit."""
+    if not is_postgres(connection):
+        return time.time()
+    return float(connection.scalar(select(func.extract("epoch", func.clock_timestamp()))) or 0)
 
 
-def _begin(connection: Connection) -> None:
-    # A transaction that starts as a reader and then writes fails at once if another has written.
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+def _url_of(place: Path | str) -> URL:
+    if isinstance(place, Path):
+        return URL.create("sqlite", database=str(place))
+    with suppress(ArgumentError, ValueError):
+        url = make_url(place)
+        # An "@" in the host is the end of a password, which the driver's errors would quote.
+        if url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+            return url.set(drivername="postgresql+psycopg")
+        if url.drivername == "sqlite" and url.database:
+            return url
+    raise BadInput(
+        "The database's address should look like postgresql://USER:PASSWORD@HOST:5432/NAME. "
+        "In a password, write @ as %40."
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS}, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(driver: Any, record: object) -> None:
+        driver.isolation_level = None  # `begin` opens transactions; sqlite3's own way skips reads
+        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+            driver.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that starts as a reader and then writes fails if another has written.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    options = {name: value for name, value in _POSTGRES_OPTIONS.items() if name not in url.query}
+    try:
+        engine = create_engine(url, connect_args=options, pool_pre_ping=True, max_overflow=20)
+    except ImportError:
+        raise BadInput(
+            "PostgreSQL needs aspects-db to be installed with its `postgres` extra."
+        ) from None
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(
+            "SELECT pg_advisory_xact_lock(0)"
+            if connection.get_execution_options().get("writes")
+            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        )
+
+    return engine

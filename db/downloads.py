@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, func, select, update
 
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
@@ -55,8 +55,12 @@ def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> No
     if not outcomes:
         return
     if stored := [one._asdict() for one in outcomes.values() if isinstance(one, StoredImage)]:
-        connection.execute(upsert(images).on_conflict_do_nothing(), stored)
-    insert, now = upsert(downloads), time.time()
+        insert = upsert(connection, images)
+        size = {"bytes": insert.excluded["bytes"]}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["sha256"], set_=size), stored
+        )
+    insert, now = upsert(connection, downloads), time.time()
     connection.execute(
         insert.on_conflict_do_update(
             index_elements=["photo"],
@@ -81,3 +85,13 @@ def forget_images(connection: Connection, checksums: Sequence[str]) -> list[str]
             unused.where(images.c.sha256.in_(chunk)).returning(images.c.sha256)
         )
     ]
+
+
+def note_evicted(connection: Connection, checksums: Sequence[str]) -> None:
+    """Their hashes stay, so that their duplicates are still known."""
+    for chunk in in_chunks(checksums):
+        connection.execute(update(images).where(images.c.sha256.in_(chunk)).values(bytes=0))
+
+
+def stored_bytes(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(images.c.bytes))) or 0)

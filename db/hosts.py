@@ -23,7 +23,7 @@ def load_host_limit(connection: Connection, host: str) -> HostLimit:
 
 
 def save_host_limit(connection: Connection, host: str, limit: HostLimit) -> None:
-    insert = upsert(host_limits)
+    insert = upsert(connection, host_limits)
     connection.execute(
         insert.on_conflict_do_update(
             index_elements=["host"],

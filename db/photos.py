@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
 
+from aspects_db.db.bulk import insert_rows
 from aspects_db.db.database import upsert
 from aspects_db.db.tables import downloads, ledger, photos
 from aspects_db.db.takedowns import TakenDown, load_taken_down
@@ -95,21 +96,18 @@ def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
             if (old.image_url, old.file) != (latest[key].image_url, latest[key].file)
         ],
     )
-    insert, now = upsert(photos), time.time()
-    connection.execute(
-        insert.on_conflict_do_update(
-            index_elements=["source", "photo_id"],
-            set_={name: insert.excluded[name] for name in [*_FIELDS[2:], "seen_at"]},
-        ),
-        [
-            dict(
-                zip(_FIELDS, _values(photo), strict=True),
-                tags=" ".join(sorted(photo.tags)),
-                seen_at=now,
-            )
-            for photo in latest.values()
-        ],
-    )
+    now, columns = time.time(), [*_FIELDS, "seen_at"]
+    rows = {key: [*_stored_values(photo), now] for key, photo in latest.items()}
+    insert_rows(connection, photos, columns, [row for key, row in rows.items() if key not in known])
+    if known:
+        insert = upsert(connection, photos)
+        connection.execute(
+            insert.on_conflict_do_update(
+                index_elements=["source", "photo_id"],
+                set_={name: insert.excluded[name] for name in columns[2:]},
+            ),
+            [dict(zip(columns, rows[key], strict=True)) for key in known],
+        )
     return len(latest) - len(known)
 
 
@@ -163,6 +161,13 @@ def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:
     for source, wanted in ids.items():
         for chunk in in_chunks(wanted):
             yield (photos.c.source == source) & photos.c.photo_id.in_(chunk)
+
+
+def _stored_values(photo: Photo) -> list[Any]:
+    source, photo_id, tags, *details = _values(photo)
+    values = [source, photo_id, " ".join(sorted(tags)), *details]
+    # PostgreSQL's text cannot hold NUL, and both kinds of database must give the same release.
+    return [value.replace("\0", "") if isinstance(value, str) else value for value in values]
 
 
 def _photo(values: Sequence[Any]) -> Photo:

@@ -1,11 +1,12 @@
 """The record of what has been released."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, insert, select, update
 
+from aspects_db.db.bulk import insert_rows
 from aspects_db.db.tables import ledger, releases
 from aspects_db.db.takedowns import TakenDown
 
@@ -36,11 +37,11 @@ def load_ledger(connection: Connection, line: str) -> list[tuple[Any, ...]]:
 
 
 def record_release(
-    connection: Connection, release: ReleaseRow, images: Sequence[Mapping[Any, Any]]
+    connection: Connection, release: ReleaseRow, images: Sequence[Sequence[Any]]
 ) -> None:
+    """`images` have the LEDGER_COLUMNS after the first."""
     connection.execute(insert(releases), release._asdict())
-    if images:
-        connection.execute(insert(ledger).values(release=release.id), list(images))
+    insert_rows(connection, ledger, LEDGER_COLUMNS, [(release.id, *image) for image in images])
 
 
 def record_revision(connection: Connection, name: str, digest: str) -> None:

@@ -43,7 +43,7 @@ images = Table(
     Column("phash", Text, nullable=False),
     Column("width", Integer, nullable=False),
     Column("height", Integer, nullable=False),
-    Column("bytes", Integer, nullable=False),
+    Column("bytes", Integer, nullable=False),  # 0 once `gc` has removed the file
 )
 
 # The lasting outcome of fetching a photo: an image, or the reason why there will be none.

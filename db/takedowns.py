@@ -28,7 +28,7 @@ class TakenDown(NamedTuple):
 
 def add_takedowns(connection: Connection, kind: Kind, values: Iterable[str]) -> None:
     if rows := [{"kind": kind, "value": value, "at": time.time()} for value in set(values)]:
-        connection.execute(upsert(takedowns).on_conflict_do_nothing(), rows)
+        connection.execute(upsert(connection, takedowns).on_conflict_do_nothing(), rows)
 
 
 def load_takedowns(connection: Connection, kind: Kind) -> frozenset[str]:

@@ -11,6 +11,7 @@ from prefect.flow_runs import suspend_flow_run
 from prefect.runtime import deployment
 
 from aspects_db.flows import artifacts, tasks
+from aspects_db.flows.cluster import at_scale
 from aspects_db.pipeline.baselines.running import Results
 from aspects_db.pipeline.funnel import Funnel
 from aspects_db.pipeline.release.building import Built
@@ -42,9 +43,10 @@ def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool 
         if deployment.id:  # only a deployment's run can be suspended
             _suspend(funnel, review_url)
         return Run(funnel)
-    built = tasks.build(folder)
-    artifacts.show_cells(built)
-    results = tasks.baselines(folder, built.path)
+    with at_scale(folder.root):
+        built = tasks.build(folder)
+        artifacts.show_cells(built)
+        results = tasks.baselines(folder, built.path)
     artifacts.show_scores(results)
     return Run(funnel, built, results)
 

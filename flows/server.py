@@ -19,6 +19,7 @@ import urllib3
 from filelock import FileLock, Timeout
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.settings import without_secrets
 from aspects_db.workspace import Workspace, write_atomically
 
 _log = logging.getLogger(__name__)
@@ -60,10 +61,6 @@ def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[st
             _flush()
 
 
-def without_password(url: str) -> str:
-    return str(urllib3.util.parse_url(url)._replace(auth=None))
-
-
 def _borrowed(home: Path) -> AbstractContextManager[str]:
     try:
         with FileLock(home / "serve.lock", blocking=False):
@@ -102,7 +99,7 @@ def _started(home: Path, port: int) -> Iterator[str]:
         ) as server,
     ):
         deadline = time.monotonic() + _SECONDS_TO_START
-        while not _is_healthy(_url(port)):
+        while not is_healthy(_url(port)):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise AspectsDbError(f"The Prefect server did not start. See {log.name}.")
             time.sleep(0.2)
@@ -124,7 +121,7 @@ def _free_port(wanted: int) -> int:
         ) from None
 
 
-def _is_healthy(url: str) -> bool:
+def is_healthy(url: str) -> bool:
     try:
         return urllib3.request("GET", f"{url}/health", retries=False, timeout=5).status == 200
     except urllib3.exceptions.HTTPError:
@@ -139,7 +136,7 @@ def _check_reachable(url: str) -> None:
             client.hello()
     except Exception as error:  # noqa: BLE001 - Prefect lets out its own, httpx's and plain ones
         raise AspectsDbError(
-            f"No Prefect server answers at {without_password(url)} ({type(error).__name__}). "
+            f"No Prefect server answers at {without_secrets(url)} ({type(error).__name__}). "
             "Start it, or unset PREFECT_API_URL to have one started."
         ) from None
 

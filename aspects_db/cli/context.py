@@ -18,6 +18,14 @@ def open_workspace() -> "Workspace":
     return Workspace.open(click.get_current_context().obj)
 
 
+def use_settings() -> None:
+    """Give the stages the workspace's .env and its cluster, until this command ends."""
+    from aspects_db.flows.cluster import at_scale
+
+    context = click.get_current_context()
+    context.with_resource(at_scale(context.obj))
+
+
 def release_argument(name: str = "release") -> Callable[[Command], Command]:
     """A release's folder, or just its name where it is in the workspace."""
 

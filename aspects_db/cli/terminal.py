@@ -27,6 +27,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text
         click.secho("  ".join(cells).rstrip(), bold=number == 0)
 
 
+def format_bytes(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+
+
 def _format(value: object) -> str:
     match value:
         case None:

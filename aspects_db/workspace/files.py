@@ -1,6 +1,9 @@
 """Writing files so that a kill leaves the old one or the new one, never a part."""
 
+import os
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -13,3 +16,11 @@ def write_atomically(path: Path, data: bytes) -> None:
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def file_sizes(folder: Path) -> Iterator[tuple[str, int]]:
+    """The path and size of every file under a folder. Files may come and go meanwhile."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                yield (path := f"{parent}/{name}"), os.lstat(path).st_size

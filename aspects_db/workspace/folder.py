@@ -1,20 +1,27 @@
 """Making and opening a workspace."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from dotenv import dotenv_values
+from filelock import FileLock, Timeout
 
 from aspects_db.db.database import Database
 from aspects_db.errors import BadInput
+from aspects_db.settings import DATABASE_URL, setting
 from aspects_db.spec import Spec, parse_spec, read_spec_text
 from aspects_db.workspace.files import write_atomically
-from aspects_db.workspace.store import ImageStore
+from aspects_db.workspace.remote import RemoteFolder, stored_at
+from aspects_db.workspace.store import ImageStore, LocalStore, RemoteStore
 
 SPEC_FILE = "aspects.toml"
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,18 +54,23 @@ class Workspace:
             raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
         if not (ignore := root / ".gitignore").exists():
             write_atomically(
-                ignore, b".env\n.prefect/\naspects.db*\n.build.lock\nimages/\nreleases/\nexports/\n"
+                ignore, b".env\n.prefect/\naspects.db*\n.*.lock\nimages/\nreleases/\nexports/\n"
             )
         _ = workspace.database
         return workspace
 
     @property
     def database(self) -> Database:
-        return _open_database(self.root / "aspects.db", os.getpid())
+        return _open_database(self.setting(DATABASE_URL) or self.root / "aspects.db", os.getpid())
 
     @property
     def images(self) -> ImageStore:
-        return ImageStore(self.root / "images")
+        place = self._place("images")
+        return (
+            LocalStore(place)
+            if isinstance(place, Path)
+            else RemoteStore(RemoteFolder(place, self.root))
+        )
 
     @property
     def lexicon_path(self) -> Path:
@@ -68,24 +80,38 @@ class Workspace:
     def releases_path(self) -> Path:
         return self.root / "releases"
 
-    def exports_path(self, release: str) -> Path:
+    def exports_place(self, release: str) -> Path | str:
         """Where the flow exports a release, in a folder for each format."""
-        return self.root / "exports" / release
+        return self._place(f"exports/{release}")
 
     def baselines_path(self, release: str) -> Path:
         return self.root / "baselines" / release
 
     def setting(self, name: str) -> str | None:
         """A secret or an address, from the environment or else the workspace's .env."""
-        path = self.root / ".env"
+        return setting(name, self.root)
+
+    @contextmanager
+    def lock(self, job: str) -> Iterator[None]:
+        """Let one `job` run at a time, here and on any other machine with the same database."""
+
+        def announce() -> None:
+            _log.info(f"Another {job} is running in this workspace. Waiting for it to end.")
+
+        file_lock = FileLock(self.root / f".{job}.lock")
         try:
-            value = os.environ.get(name) or dotenv_values(path, encoding="utf-8-sig").get(name)
-        except UnicodeDecodeError:
-            raise BadInput(f"{path} is not UTF-8. Save it again as UTF-8.") from None
-        return (value or "").strip() or None
+            held = file_lock.acquire(blocking=False)
+        except Timeout:
+            announce()
+            held = file_lock.acquire()
+        with held, self.database.lock(job, announce):
+            yield
+
+    def _place(self, name: str) -> Path | str:
+        return stored_at(name, self.root) or self.root / name
 
 
 @lru_cache(maxsize=8)
-def _open_database(path: Path, process: int) -> Database:
+def _open_database(place: Path | str, process: int) -> Database:
     """One pool for each process, since connections do not survive a fork."""
-    return Database(path)
+    return Database(place)

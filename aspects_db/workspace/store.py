@@ -1,26 +1,95 @@
-"""Images, keyed by the SHA-256 of their bytes."""
+"""Images, keyed by the SHA-256 of their bytes: in a folder, or in object storage."""
 
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import Protocol
 
-from aspects_db.workspace.files import write_atomically
+from aspects_db.workspace.files import file_sizes, write_atomically
+from aspects_db.workspace.remote import RemoteFolder
+
+_REQUESTS_AT_ONCE = 32
+_WORTH_LISTING = 10_000  # one request lists a thousand images, and tests for only one
 
 
-@dataclass(frozen=True)
-class ImageStore:
+class ImageStore(Protocol):
+    writers: int
+    """How many threads it takes to keep the store busy, beyond those for the cores."""
+
+    def put(self, sha256: str, data: bytes) -> None: ...
+
+    def get(self, sha256: str) -> bytes: ...
+
+    def has(self, sha256: str) -> bool: ...
+
+    def delete(self, sha256: str) -> None: ...
+
+    def holding(self, checksums: Collection[str]) -> set[str]:
+        """Those of these that it has."""
+
+    def contents(self) -> Iterator[tuple[str, int]]:
+        """Every image's checksum and size."""
+
+
+def _name(sha256: str) -> str:
+    return f"{sha256[:2]}/{sha256}.jpg"
+
+
+def _images(sizes: Iterator[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    for name, size in sizes:
+        if len(sha256 := name.rpartition("/")[2].removesuffix(".jpg")) == 64:
+            yield sha256, size
+
+
+@dataclass
+class LocalStore:
     root: Path
+    writers: int = 0
 
     def put(self, sha256: str, data: bytes) -> None:
-        write_atomically(self._path(sha256), data)
+        write_atomically(self.root / _name(sha256), data)
 
     def get(self, sha256: str) -> bytes:
-        return self._path(sha256).read_bytes()
+        return (self.root / _name(sha256)).read_bytes()
 
     def has(self, sha256: str) -> bool:
-        return self._path(sha256).exists()
+        return (self.root / _name(sha256)).exists()
 
     def delete(self, sha256: str) -> None:
-        self._path(sha256).unlink(missing_ok=True)
+        (self.root / _name(sha256)).unlink(missing_ok=True)
 
-    def _path(self, sha256: str) -> Path:
-        return self.root.joinpath(sha256[:2], f"{sha256}.jpg")
+    def holding(self, checksums: Collection[str]) -> set[str]:
+        return set(filter(self.has, checksums))
+
+    def contents(self) -> Iterator[tuple[str, int]]:
+        return _images(file_sizes(self.root))
+
+
+@dataclass
+class RemoteStore:
+    folder: RemoteFolder
+    writers: int = _REQUESTS_AT_ONCE
+
+    def put(self, sha256: str, data: bytes) -> None:
+        self.folder.write(_name(sha256), data)
+
+    def get(self, sha256: str) -> bytes:
+        return self.folder.read(_name(sha256))
+
+    def has(self, sha256: str) -> bool:
+        return self.folder.exists(_name(sha256))
+
+    def delete(self, sha256: str) -> None:
+        self.folder.delete(_name(sha256))
+
+    def holding(self, checksums: Collection[str]) -> set[str]:
+        if len(checksums) >= _WORTH_LISTING:
+            return set(checksums).intersection(sha256 for sha256, _ in self.contents())
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+            return set(compress(checksums, threads.map(self.has, checksums)))
+
+    def contents(self) -> Iterator[tuple[str, int]]:
+        for prefix in range(256):  # a part at a time, in flat memory
+            yield from _images(iter(self.folder.sizes(f"{prefix:02x}").items()))

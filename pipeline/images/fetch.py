@@ -1,15 +1,18 @@
 """Bringing the images of some photos into a workspace."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import compress
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes, save_outcomes
-from aspects_db.db.photos import Photo, photos_by_row
+from aspects_db.db.photos import Photo, in_chunks, photos_by_row
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
+from aspects_db.pipeline.batches import cluster, run_batches
 from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.failures import (
     ADVICE,
@@ -26,7 +29,10 @@ from aspects_db.workspace import ImageStore, Workspace
 
 logger = logging.getLogger(__name__)
 
+Results = dict[int, Outcome | Failure]
+
 _LABEL = "Fetching images"
+_BATCH = 512  # photos for one worker: eight rounds of its connections
 
 
 def fetch_images(
@@ -36,43 +42,92 @@ def fetch_images(
 
     Raises Unreachable, after saving all the rest, if a failure that may pass outlasts the retries.
     """
-    database, store = workspace.database, workspace.images
     rows = list(dict.fromkeys(map(int, rows)))
-    with database.read() as connection:
-        outcomes = {
-            row: outcome
-            for row, outcome in load_outcomes(connection, rows).items()
-            if isinstance(outcome, Problem) or store.has(outcome.sha256)
-        }
-        photos = photos_by_row(connection, [row for row in rows if row not in outcomes])
-        taken, phashes = load_taken_down(connection), load_takedowns(connection, "phash")
-    banned = BannedImages(phashes, workspace.spec.filters.duplicate_distance)
-    hashes = {row: one.phash for row, one in outcomes.items() if isinstance(one, StoredImage)}
-    refused = [row for row, photo in photos.items() if taken.covers(photo.photo_id, photo.owner)]
-    refused += compress(hashes, banned.among(list(hashes.values())))
-    outcomes |= dict.fromkeys(refused, Problem.TAKEN_DOWN)
+    outcomes = _settled(workspace, rows)
     failures: dict[int, Failure] = {}
+    skip = workspace.setting(SKIP_SETTING) == "1"
     if missing := [row for row in rows if row not in outcomes]:
         held = len(outcomes)
         progress(_LABEL, 0, len(missing))
-        pace = Pace(workspace.spec.crawl.downloads_per_second, database)
-        addresses = {row: address_of(photos[row]) for row in missing}
-        with closing(fetch_all(addresses, pace, partial(_keep, store, banned))) as batches:
+        fetch = partial(_fetch_elsewhere, give_up=not skip) if cluster.get() else _fetch_here
+        with closing(fetch(workspace, missing)) as batches:
             for batch in batches:
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
-                settled = {row: one for row, one in batch.items() if not isinstance(one, Failure)}
-                if settled:
-                    with database.write() as connection:
-                        save_outcomes(connection, settled)
-                    outcomes |= settled
+                outcomes |= _lasting(batch)
                 progress(_LABEL, len(outcomes) - held + len(failures), len(missing))
     if failures:
-        report = describe_failures(failures, photos)
-        if workspace.setting(SKIP_SETTING) != "1":
+        with workspace.database.read() as connection:
+            report = describe_failures(failures, photos_by_row(connection, list(failures)))
+        if not skip:
             raise Unreachable(f"{report}\n{ADVICE}", outcomes, failures)
         logger.warning("%s\nGoing on without them, as %s is set.", report, SKIP_SETTING)
         outcomes |= dict.fromkeys(failures, Problem.GONE)  # unsaved, so a later run tries again
     return {row: outcomes[row] for row in rows}
+
+
+def _settled(workspace: Workspace, rows: Sequence[int]) -> dict[int, Outcome]:
+    """The outcomes of those that need no fetching."""
+    with workspace.database.read() as connection:
+        outcomes = load_outcomes(connection, rows)
+        banned = _banned(workspace, connection)
+    images = {row: one for row, one in outcomes.items() if isinstance(one, StoredImage)}
+    held = workspace.images.holding({image.sha256 for image in images.values()})
+    for row, image in images.items():
+        if image.sha256 not in held:
+            del outcomes[row]
+    refused = compress(images, banned.among([image.phash for image in images.values()]))
+    return outcomes | dict.fromkeys(refused, Problem.TAKEN_DOWN)
+
+
+def _fetch_here(workspace: Workspace, rows: Sequence[int]) -> Generator[Results]:
+    """A few batches a second, each saved before it is yielded."""
+    database, store = workspace.database, workspace.images
+    with database.read() as connection:
+        taken, banned = load_taken_down(connection), _banned(workspace, connection)
+        addresses = {
+            row: address_of(photo)
+            for chunk in in_chunks(rows)
+            for row, photo in photos_by_row(connection, chunk).items()
+            if not taken.covers(photo.photo_id, photo.owner)
+        }
+    yield {row: Problem.TAKEN_DOWN for row in rows if row not in addresses}
+    pace = Pace(workspace.spec.crawl.downloads_per_second, database)
+    ordered = {row: addresses[row] for row in rows if row in addresses}
+    with closing(fetch_all(ordered, pace, partial(_keep, store, banned), store.writers)) as batches:
+        for batch in batches:
+            if lasting := _lasting(batch):
+                with database.write() as connection:
+                    save_outcomes(connection, lasting)
+            yield batch
+
+
+def _fetch_elsewhere(
+    workspace: Workspace, rows: Sequence[int], give_up: bool
+) -> Generator[Results]:
+    """The workers save what they fetch, and keep to the host limits in the database."""
+    batches = list(in_chunks(rows, _BATCH))
+    with closing(run_batches(partial(_fetch_batch, workspace), batches)) as results:
+        for _, batch in results:
+            yield batch
+            if give_up and not _lasting(batch):
+                return  # an outage, which every other batch would sit out in its turn
+
+
+def _fetch_batch(workspace: Workspace, rows: Sequence[int]) -> Results:
+    """A batch that is run again, because its worker died, fetches only the rest."""
+    results: Results = dict(_settled(workspace, rows))
+    for batch in _fetch_here(workspace, [row for row in rows if row not in results]):
+        results |= batch
+    return results
+
+
+def _lasting(batch: Results) -> dict[int, Outcome]:
+    return {row: one for row, one in batch.items() if not isinstance(one, Failure)}
+
+
+def _banned(workspace: Workspace, connection: Connection) -> BannedImages:
+    phashes = load_takedowns(connection, "phash")
+    return BannedImages(phashes, workspace.spec.filters.duplicate_distance)
 
 
 def address_of(photo: Photo) -> str | Path:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from aspects_db.db.database import Database
+from aspects_db.db.database import Database, shared_time
 from aspects_db.db.hosts import HostLimit, load_host_limit, save_host_limit
 
 MAX_PAUSE_SECONDS = 120
@@ -85,6 +85,6 @@ class Pace:
                 self._limits[host] = entry.limit
         else:
             with self._database.write() as connection:
-                entry = _Entry(load_host_limit(connection, host), time.time())
+                entry = _Entry(load_host_limit(connection, host), shared_time(connection))
                 yield entry
                 save_host_limit(connection, host, entry.limit)

@@ -24,12 +24,16 @@ _BATCH_SECONDS = 0.2
 
 
 def fetch_all(
-    addresses: Mapping[int, str | Path], pace: Pace, finish: Callable[[int, bytes], T]
+    addresses: Mapping[int, str | Path],
+    pace: Pace,
+    finish: Callable[[int, bytes], T],
+    spare_threads: int = 0,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
     Each key gets one result: what `finish` made of the key and its bytes, a lasting Problem, or
-    the Failure that outlasted the retries. `finish` runs on all cores.
+    the Failure that outlasted the retries. `finish` runs on all cores, and on `spare_threads` more
+    if it also waits for a network.
     """
     lanes = _queue_up(addresses, pace)
     batch: dict[int, T | Problem | Failure] = dict.fromkeys(addresses.keys() - lanes, Problem.GONE)
@@ -37,7 +41,7 @@ def fetch_all(
     for lane in dict.fromkeys(lanes.values()):
         agenda.add(lane, 0)
     left, batch_end = len(addresses), time.monotonic() + _BATCH_SECONDS
-    with closing(Workers(finish)) as workers:
+    with closing(Workers(finish, spare_threads)) as workers:
         while left:
             free = workers.running < MAX_CONNECTIONS
             wake = min(batch_end, agenda.next_time() if free else math.inf)

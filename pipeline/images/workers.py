@@ -26,13 +26,13 @@ T = TypeVar("T")
 class Workers(Generic[T]):
     """A thread for each job that is waiting for its bytes, and one for each core to finish them."""
 
-    def __init__(self, finish: Callable[[int, bytes], T]) -> None:
+    def __init__(self, finish: Callable[[int, bytes], T], spare_threads: int) -> None:
         self.running = 0
         self._finish = finish
         self._threads = 0
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[Job, int, Future[T] | Problem | Failure]] = SimpleQueue()
-        self._cores = ThreadPoolExecutor(_count_cores(), "decode")
+        self._cores = ThreadPoolExecutor(_count_cores() + spare_threads, "decode")
         # The cores are ours already, and BLAS's own threads would spin against them.
         self._blas = threadpool_limits(1, "blas")
 

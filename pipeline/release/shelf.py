@@ -8,7 +8,6 @@ whether to finish what a killed build left or to throw it away.
 import hashlib
 import itertools
 import json
-import logging
 import re
 import shutil
 from collections.abc import Iterator
@@ -16,7 +15,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from aspects_db.db.releases import (
     LEDGER_COLUMNS,
@@ -31,8 +29,8 @@ from aspects_db.pipeline.release.writing import write_release
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.remote import RemoteFolder
 
-_log = logging.getLogger(__name__)
 _NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
 _STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
 
@@ -40,13 +38,7 @@ _STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
 @contextmanager
 def locked_shelf(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
     """Take the lock on releases, and give those made so far, oldest first."""
-    lock = FileLock(workspace.root / ".build.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        _log.info("Another build is running in this workspace. Waiting for it.")
-        lock.acquire()
-    try:
+    with workspace.lock("build"):
         with workspace.database.read() as connection:
             releases = list_releases(connection)
         for staged in workspace.releases_path.glob(f"{_STAGING}*"):
@@ -56,8 +48,6 @@ def locked_shelf(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
                 shutil.rmtree(staged)
         _finish_revisions(workspace)
         yield releases
-    finally:
-        lock.release()
 
 
 def shelve(
@@ -84,8 +74,9 @@ def shelve(
         shutil.rmtree(staged, ignore_errors=True)
         raise
     row = ReleaseRow.now(number, record.name, line_of(record.spec), digest_of(manifest))
+    images = manifest[LEDGER_COLUMNS[1:]]
     with workspace.database.write() as connection:
-        record_release(connection, row, manifest[LEDGER_COLUMNS[1:]].to_dict("records"))
+        record_release(connection, row, images.to_numpy(object, na_value=None).tolist())
     return staged.rename(workspace.releases_path / record.name)
 
 
@@ -99,8 +90,10 @@ def replace(
     """Put a new revision in a release's place. The caller holds the lock."""
     name = release.path.name
     # What the flow made from the old revision shows its pictures too.
-    for derived in workspace.exports_path(name), workspace.baselines_path(name):
-        if derived.exists():
+    for derived in workspace.exports_place(name), workspace.baselines_path(name):
+        if isinstance(derived, str):
+            RemoteFolder(derived, workspace.root).delete()
+        elif derived.exists():
             shutil.rmtree(derived)
     files = dict(zip(release.manifest["sha256"], release.files, strict=True))
     staged = release.path.with_name(_REVISED + name)

@@ -44,6 +44,18 @@ class ImportReport:
         if len(shown) < _BAD_ROWS_SHOWN or row < shown[-1]:
             self.first_bad_rows = sorted([*shown, row])[:_BAD_ROWS_SHOWN]
 
+    def add(self, part: "ImportReport", lines_before: int) -> None:
+        """Count in the reading of a later part of the same file."""
+        self.rows += part.rows
+        self.videos += part.videos
+        self.rows_with_pair += part.rows_with_pair
+        for line, reason in part.first_bad_rows:
+            self.refuse(BadRow(lines_before + line, reason))
+        self.bad_rows += part.bad_rows - len(part.first_bad_rows)
+        for value, line in part.without_pair.lines.items():
+            self.without_pair.add(lines_before + line, value)
+        self.without_pair.count += part.without_pair.count - len(part.without_pair.lines)
+
     def describe_bad_rows(self) -> str:
         lines = [f"\n  line {line}: {reason}." for line, reason in self.first_bad_rows]
         if more := self.bad_rows - len(lines):

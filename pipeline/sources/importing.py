@@ -6,16 +6,19 @@ Nothing is saved until the whole file has been read, so one that proves unreadab
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.batches import cluster, run_batches
 from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.sources import table, values
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
 from aspects_db.pipeline.sources.saving import save_spooled
+from aspects_db.pipeline.sources.sharding import find_shards, read_shards
 from aspects_db.pipeline.sources.spool import Numbered, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
 from aspects_db.pipeline.sources.tags import listed_tags
@@ -34,6 +37,26 @@ _HOW_TO_WRITE = {
     "uploaded": "Write Unix seconds, or a date as 2024-02-01",
     "page_url": "Write an http:// or https:// address",
 }
+
+
+def import_files(
+    workspace: Workspace,
+    paths: Sequence[Path],
+    read: Callable[..., ImportReport],
+    progress: Progress,
+) -> Iterator[tuple[Path, ImportReport]]:
+    """Import each file with `import_table` or `import_yfcc`. On a cluster, each is a batch."""
+    for path in paths[1:]:
+        if not path.exists():  # better known now than after hours on the others
+            raise BadInput(f"Cannot read {path}: No such file or directory.")
+    if len(paths) == 1 or not cluster.get():
+        yield from ((path, read(workspace, path, progress=progress)) for path in paths)
+        return
+    current_lexicon(workspace)  # so that the workers need no WordNet
+    reports = run_batches(partial(read, workspace), [path.absolute() for path in paths])
+    for done, (number, report) in enumerate(reports, 1):
+        progress("Importing files", done, len(paths))
+        yield paths[number], report
 
 
 def import_table(
@@ -71,7 +94,10 @@ def import_yfcc(
     report, pairs = ImportReport(), current_lexicon(workspace).pairs()
     pair_tags = {pair.tag for pair in pairs}
     with open_spool() as spool:
-        spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
+        if cluster.get() and (shards := find_shards(path)):
+            spool.fill(read_shards(path, shards, pair_tags, report, progress, mirror=mirror))
+        else:
+            spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
         save_spooled(workspace.database, spool, pair_tags, report, progress)
     _report_bad_rows(path, report)
     _warn_if_no_pair(path, report, pairs, "Few rows have one: import more, or add to the spec.")

@@ -49,8 +49,14 @@ def read_yfcc(
     path: Path, pair_tags: Set[str], report: ImportReport, progress: Progress, *, mirror: bool
 ) -> Iterator[Numbered]:
     """The photos that carry one of these tags. Every other row is only counted, in the report."""
+    return photos_among(_records(path, progress), pair_tags, report, mirror)
+
+
+def photos_among(
+    records: Iterator[Record], pair_tags: Set[str], report: ImportReport, mirror: bool
+) -> Iterator[Numbered]:
     wanted = {tag.encode() for tag in pair_tags}
-    for line, fields in _records(path, progress):
+    for line, fields in records:
         report.rows += 1
         if isinstance(fields, str):
             report.refuse(BadRow(line, fields))
@@ -119,12 +125,12 @@ def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
 def _records(path: Path, progress: Progress) -> Iterator[Record]:
     with open_bytes(path, progress) as stream:
         if not stream.peek().startswith(b"SQLite format 3\0"):
-            yield from _text_records(stream)
+            yield from text_records(stream)
             return
     yield from _sqlite_records(path, progress)
 
 
-def _text_records(stream: BufferedReader) -> Iterator[Record]:
+def text_records(stream: BufferedReader) -> Iterator[Record]:
     if stream.peek().startswith(b"\xef\xbb\xbf"):
         stream.read(3)
     next_line = partial(stream.readline, MAX_ROW_LENGTH + 1)

@@ -35,7 +35,7 @@ def test_a_photo_leaves_the_store_and_every_release(workspace):
     add_photos(workspace, {"young dog": 2}, start=100)
     release(workspace)
     photo = first.manifest.iloc[0]
-    (export := workspace.exports_path("v1") / "imagefolder").mkdir(parents=True)
+    (export := workspace.exports_place("v1") / "imagefolder").mkdir(parents=True)
     (export / "copy.jpg").write_bytes(first.files[0].read_bytes())
 
     output = cli("-w", workspace.root, "takedown", "--photo", photo["photo_id"]).stdout

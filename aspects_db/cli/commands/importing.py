@@ -1,11 +1,12 @@
 """`import`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from aspects_db.cli.context import open_workspace
+from aspects_db.cli.context import open_workspace, use_settings
 from aspects_db.cli.terminal import progress_bars
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @click.option(
     "--format",
     "kind",
@@ -55,7 +58,7 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
     help="Where YFCC100M's images will come from: Flickr (the default) or Multimedia Commons.",
 )
 def import_(
-    file: Path,
+    files: tuple[Path, ...],
     kind: str,
     columns: dict[str, str],
     space_separated: bool,
@@ -74,19 +77,26 @@ def import_(
         raise click.UsageError(
             "--column, --space-separated, --text-column and --source are for tables."
         )
-    from aspects_db.pipeline.sources.importing import import_table, import_yfcc
+    from aspects_db.pipeline.sources.importing import import_files, import_table, import_yfcc
     from aspects_db.pipeline.sources.table import SOURCE, TableLayout
 
     workspace = open_workspace()
+    use_settings()
+    if kind == "yfcc":
+        read = partial(import_yfcc, mirror=images == "mirror")
+    else:
+        layout = TableLayout(columns, space_separated, text_column)
+        read = partial(import_table, source=source or SOURCE, layout=layout)
     with progress_bars() as progress:
-        if kind == "yfcc":
-            report = import_yfcc(workspace, file, mirror=images == "mirror", progress=progress)
-        else:
-            layout = TableLayout(columns, space_separated, text_column)
-            report = import_table(
-                workspace, file, source=source or SOURCE, layout=layout, progress=progress
-            )
-    _print(report, kind)
+        reports = dict(import_files(workspace, files, read, progress))
+    for file in dict.fromkeys(files):
+        if len(files) > 1:
+            click.secho(file, bold=True)
+        _print(reports[file], kind)
+    if kind == "yfcc":
+        click.echo("Only photos with a pair are kept, so import again after adding to the spec.")
+    if any(report.rows_with_pair for report in reports.values()):
+        click.echo("Next: `aspects-db status` to see which cells survive.")
 
 
 def _print(report: "ImportReport", kind: str) -> None:
@@ -99,10 +109,6 @@ def _print(report: "ImportReport", kind: str) -> None:
         f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
         + (f" Kept out by a takedown: {report.taken_down:,}." if report.taken_down else "")
     )
-    if kind == "yfcc":
-        click.echo("Only photos with a pair are kept, so import again after adding to the spec.")
-    if report.rows_with_pair:
-        click.echo("Next: `aspects-db status` to see which cells survive.")
 
 
 COMMANDS = [import_]

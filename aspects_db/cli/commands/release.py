@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from aspects_db.cli.context import open_workspace, release_argument
+from aspects_db.cli.context import open_workspace, release_argument, use_settings
 from aspects_db.cli.reports import print_release, print_whereabouts
 from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.errors import AspectsDbError
@@ -19,6 +19,7 @@ def build(name: str | None) -> None:
     """Download what is needed, and write a balanced release."""
     from aspects_db.pipeline.release import building
 
+    use_settings()
     with progress_bars() as progress:
         built = building.build(open_workspace(), name, progress)
     if built.new:

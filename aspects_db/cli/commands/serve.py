@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from aspects_db.cli.context import open_workspace
+from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
     from aspects_db.workspace import Workspace
@@ -49,9 +50,7 @@ def serve(prefect_port: int, port: int, host: str, work_pool: str | None) -> Non
 
 
 def _greet(workspace: "Workspace", site: str, api: str) -> None:
-    from aspects_db.flows.server import without_password
-
-    api, crawl = without_password(api), workspace.spec.crawl
+    api, crawl = without_secrets(api), workspace.spec.crawl
     click.echo(f"Review site:  {site}\nPrefect:      {api.rstrip('/').removesuffix('/api')}")
     for label, key in ("Crawls:", "schedule"), ("Rechecks:", "recheck_schedule"):
         schedule = getattr(crawl, key)

@@ -4,6 +4,7 @@ import logging
 import time
 
 from aspects_db.db.crawl import claim_call
+from aspects_db.db.database import shared_time
 from aspects_db.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class Budget:
         limit = self._workspace.spec.crawl.calls_per_hour
         while True:
             with self._workspace.database.write() as connection:
-                now = time.time()
+                now = shared_time(connection)
                 free_at = claim_call(connection, limit, now)
             if free_at is None:
                 return

@@ -1,13 +1,10 @@
 """The crawl stage: work through the plan's batches, keeping photos and progress together."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-
-from filelock import FileLock, Timeout
 
 from aspects_db.db import crawl as state
 from aspects_db.db.photos import save_photos
@@ -43,7 +40,8 @@ def crawl(workspace: Workspace, *, full: bool = False, progress: Progress = sile
 
     With `full`, search all dates again, for photos that were tagged long after their upload.
     """
-    with Client(workspace) as client, _only_crawl(workspace):
+    # Two at once would spend the same budget on the same searches.
+    with Client(workspace) as client, workspace.lock("crawl"):
         tags = sorted({pair.tag for pair in current_lexicon(workspace).pairs()})
         plan = plan_crawl(workspace, tags, client.url, full=full)
         run = _Run(workspace, client, plan.started)
@@ -55,21 +53,6 @@ def crawl(workspace: Workspace, *, full: bool = False, progress: Progress = sile
     return CrawlReport(
         len(tags), client.calls, run.new_photos, sorted({*plan.filled, *capped}), overflows
     )
-
-
-@contextmanager
-def _only_crawl(workspace: Workspace) -> Iterator[None]:
-    """Two at once would spend the same budget on the same searches."""
-    lock = FileLock(workspace.root / "aspects.db.crawl-lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.info("Another crawl is running in this workspace. Waiting for it to end.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class _Run:

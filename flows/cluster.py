@@ -1,0 +1,169 @@
+"""Running the stages' batches on a Dask cluster, through prefect-dask.
+
+Dask schedules the batches and reruns those of a worker that dies. Dask is imported only once a
+stage has batches to run, so that other commands neither need the cluster nor wait for it.
+"""
+
+import itertools
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from aspects_db import __version__, settings
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.flows.server import is_healthy
+from aspects_db.pipeline import batches as stages
+from aspects_db.pipeline.batches import Batch, Result
+from aspects_db.settings import DASK_ADDRESS, setting, without_secrets
+from aspects_db.workspace.remote import S3_SETTINGS
+
+_log = logging.getLogger(__name__)
+_SECONDS_TO_CONNECT, _SECONDS_WITHOUT_WORKERS = 10, 60
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_POLLS = 5, 0.05  # at the workers, and at the results
+_GO_ON = "Then run the command again: it does only what is left."
+_IN_FLIGHT = 256  # enough for any cluster's threads, without holding every result at once
+# Workers get these with each batch. They never get the Flickr key.
+_SHARED = [settings.DATABASE_URL, settings.IMAGES_URL, *S3_SETTINGS.values()]
+
+
+@contextmanager
+def at_scale(folder: Path) -> Iterator[None]:
+    """Give the stages this folder's settings, and the cluster that they name, if any."""
+    with settings.settings_of(folder):
+        dask = _DaskCluster(address) if (address := setting(DASK_ADDRESS)) else None
+        token = stages.cluster.set(dask)
+        try:
+            yield
+        finally:
+            stages.cluster.reset(token)
+            if dask and "client" in vars(dask):
+                dask.client.close()
+
+
+class _Job:
+    """No dataclass: Dask logs a failed task's arguments, and Prefect looks inside dataclasses."""
+
+    def __init__(self, work: Callable[[Any], Any], batch: object) -> None:
+        self.work, self.batch, self.version = work, batch, __version__
+        self.settings = {name: setting(name) for name in _SHARED}
+
+
+class _Notices(logging.Handler):
+    """Collects what one thread's batch has to tell the user."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[tuple[int, str]] = []
+        self._thread = threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.lines.append((record.levelno, record.getMessage()))
+
+
+def run_batch(job: _Job) -> tuple[Any, list[tuple[int, str]]]:
+    """On a worker. Return the batch's result and its notices."""
+    if job.version != __version__:
+        raise BadInput(f"A worker has aspects-db {__version__}. Install {job.version} there too.")
+    logger, notices = logging.getLogger("aspects_db"), _Notices()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notices)
+    try:
+        with settings.fixed_settings(job.settings):
+            return job.work(job.batch), notices.lines
+    finally:
+        logger.removeHandler(notices)
+
+
+class _DaskCluster:
+    def __init__(self, address: str) -> None:
+        self._address, self._name = address, f"The Dask scheduler at {without_secrets(address)}"
+
+    @cached_property
+    def client(self) -> Any:
+        try:
+            from prefect_dask.client import PrefectDaskClient
+        except ImportError:
+            raise BadInput(f"{DASK_ADDRESS} needs aspects-db's `dask` extra. Install it.") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what it also raises
+        connect: Callable[..., Any] = PrefectDaskClient
+        try:
+            return connect(self._address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError):
+            raise AspectsDbError(
+                f"{self._name} does not answer. Start it, or unset {DASK_ADDRESS} to work here."
+            ) from None
+
+    def run(
+        self, work: Callable[[Batch], Result], batches: Sequence[Batch]
+    ) -> Generator[tuple[int, Result]]:
+        waiting, running = enumerate(batches), dict[Any, int]()
+        try:
+            self._await_workers()
+            runner = self._as_task() or run_batch
+            while True:
+                for number, batch in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+                    key = f"aspects-db-{uuid.uuid4().hex}"
+                    running[self.client.submit(runner, _Job(work, batch), key=key)] = number
+                if not running:
+                    return
+                for future in self._finished(list(running)):
+                    result, notices = self._result(future)
+                    for level, line in notices:
+                        _log.log(level, "%s", line)
+                    yield running.pop(future), result
+        finally:
+            if running and self.client.status == "running":
+                self.client.cancel(list(running))
+
+    def _as_task(self) -> Any:
+        """In a flow, a batch is a task run, provided that the workers can reach Prefect."""
+        from prefect import task
+        from prefect.cache_policies import NO_CACHE
+        from prefect.runtime import flow_run
+
+        url = setting("PREFECT_API_URL")
+        if flow_run.id and url and all(self.client.run(is_healthy, url).values()):
+            return task(name="batch", cache_policy=NO_CACHE)(run_batch)
+        return None
+
+    def _finished(self, futures: list[Any]) -> list[Any]:
+        while True:
+            for _ in range(round(_SECONDS_BETWEEN_LOOKS / _SECONDS_BETWEEN_POLLS)):
+                if done := [future for future in futures if future.done()]:
+                    return done
+                time.sleep(_SECONDS_BETWEEN_POLLS)
+            self._await_workers()
+
+    def _await_workers(self) -> None:
+        try:
+            if not self.client.nthreads():
+                _log.info(f"{self._name} has no worker. Waiting for one.")
+                self.client.wait_for_workers(1, timeout=_SECONDS_WITHOUT_WORKERS)
+        except (
+            OSError,
+            RuntimeError,
+            AttributeError,
+        ):  # the last two from a client that is closing
+            raise AspectsDbError(
+                f"{self._name} has no worker, or has gone. Mend that. {_GO_ON}"
+            ) from None
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            return future.result()
+        except KilledWorker:
+            raise AspectsDbError(
+                f"One batch killed several workers: give them more memory. {_GO_ON}"
+            ) from None
+        except CancelledError:
+            raise AspectsDbError(f"{self._name} has gone. Mend that. {_GO_ON}") from None

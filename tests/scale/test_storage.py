@@ -1,0 +1,81 @@
+"""Object storage, `gc`, and a disk that fills."""
+
+import json
+import resource
+import subprocess
+
+import pytest
+
+from aspects_db.pipeline.images import fetch_images
+from aspects_db.pipeline.release.format import read_release
+from aspects_db.pipeline.removal.takedown import take_down
+from aspects_db.workspace import store
+from tests.photos import TWO_CELLS, add_photos, release
+from tests.scale.services import PASSWORD, free_port
+from tests.support import COMMAND, cli
+
+
+@pytest.fixture(params=["folder", "s3"])
+def either(request, workspace, configure):
+    return configure(workspace, request.getfixturevalue("s3") if request.param == "s3" else {})
+
+
+def status(workspace):
+    return json.loads(cli("-w", workspace.root, "status", "--json").stdout)
+
+
+def test_gc_keeps_what_releases_and_the_review_need(either, monkeypatch):
+    monkeypatch.setattr(store, "_WORTH_LISTING", 20)
+    add_photos(either, {"young dog": 4, "old dog": 45, "big cat": 1})
+    first = release(either)
+    fetch_images(either, range(1, 51))
+    before = status(either)
+    assert before["disk"]["images"] == sum(size for _, size in either.images.contents())
+    assert before["disk"]["releases"] > sum(file.stat().st_size for file in first.files)
+
+    assert "Would remove 16 images" in cli("-w", either.root, "gc", "--dry-run").stdout
+    assert len(list(either.images.contents())) == 50
+    assert "Removed 16 images" in cli("-w", either.root, "gc").stdout
+    held, after = dict(either.images.contents()), status(either)
+    assert len(held) == 34  # all of the small pair, and a sheet of the large one
+    assert set(first.manifest["sha256"]) <= held.keys()
+    assert (after["pairs"], after["disk"]["images"]) == (before["pairs"], sum(held.values()))
+    assert "Nothing has changed" in cli("-w", either.root, "build").stdout
+
+    fetch_images(either, range(1, 51))
+    assert status(either)["disk"]["images"] == before["disk"]["images"]
+    take_down(either, [first.manifest["photo_id"][0]])
+    assert not either.images.has(first.manifest["sha256"][0])
+
+
+def test_a_store_that_cannot_be_reached_is_named_and_nothing_is_lost(workspace, s3, configure):
+    add_photos(workspace, TWO_CELLS)
+    cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+    closed = f"127.0.0.1:{free_port()}"
+    for fault, words in [
+        ({"AWS_ENDPOINT_URL": f"http://me:{PASSWORD}@{closed}"}, f"at http://{closed} failed"),
+        ({"ASPECTS_DB_IMAGES_URL": "s3://absent/project"}, "s3://absent/project"),
+    ]:
+        configure(workspace, s3 | fault)
+        error = cli("-w", workspace.root, "build", status=1).stderr
+        assert words in error
+        assert PASSWORD not in error
+    assert len(release(configure(workspace, s3)).manifest) == 40
+
+
+@pytest.mark.parametrize("room", [1000, 60_000])
+def test_a_full_disk_loses_nothing(make_workspace, room):
+    clean, full = make_workspace(name="clean"), make_workspace(name="full")
+    for workspace in clean, full:
+        add_photos(workspace, TWO_CELLS)
+    cli("-w", full.root, "approve", "--reviewer", "tester", "--accept-pending")
+    done = subprocess.run(
+        [*COMMAND, "-w", full.root, "build"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert not list(full.root.glob("releases/*"))
+    cli("-w", full.root, "build")
+    assert read_release(full.releases_path / "v1").manifest.equals(release(clean).manifest)
