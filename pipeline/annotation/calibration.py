@@ -27,14 +27,14 @@ def fit_curves(scores: Array, named: Array) -> dict[str, Array]:
     auc = np.array([_auc(*column) for column in columns])
     rising = expit(slope * scores + offset)
     # The share of images that show a concept is the mean of P(named) / c. The ceiling cancels.
-    share = rising.mean(axis=0) ** 2 / (rising**2).mean(axis=0)
-    share = np.maximum(np.minimum(share, _LARGEST_SHARE), named.mean(axis=0))
+    share = np.minimum(rising.mean(axis=0) ** 2 / (rising**2).mean(axis=0), _LARGEST_SHARE)
 
     # Scores that tell nothing make a concept seem to be everywhere. So an estimate counts as far
     # as its AUC is two standard errors above chance, and the rest is the list's usual share.
     trust = np.clip((auc - 0.5 - (3 * named.sum(axis=0) + 1e-9) ** -0.5) / 0.15, 0, 1)
     usual = np.median(share[trust > 0.5]) if (trust > 0.5).any() else _USUAL_SHARE
-    height = share**trust * usual ** (1 - trust) / rising.mean(axis=0)
+    share = np.maximum(share**trust * usual ** (1 - trust), named.mean(axis=0))
+    height = share / rising.mean(axis=0)
     cut = np.array([_best_cut(chances) for chances in (height * rising).T])
     return {"slope": slope, "offset": offset, "height": height, "cut": cut, "auc": auc}
 

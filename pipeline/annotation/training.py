@@ -73,6 +73,15 @@ def train(
         scores = model.scores(dev.features(model.header.dimensions, progress), progress)
         decision = tune(scores, dev.truth, settings.rule)
         model = replace(model, header=model.header.model_copy(update={"decision": decision}))
+    header = model.header
+    known, cut = len(header.concepts) - len(header.unknown), header.decision.cuts[0]
+    if header.decision.rule == "deviation" and cut >= (known - 1) ** 0.5:
+        log.warning(
+            "Among %d concepts no score can be %g deviations above the mean, so none will be "
+            "chosen. Give another --decision or --cut.",
+            known,
+            cut,
+        )
     return Trained(model, len(trainer.corpus.rows), evidence)
 
 

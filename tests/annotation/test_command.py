@@ -80,6 +80,7 @@ def test_the_other_methods_beat_chance_after_saving_and_loading(here, flags):
 def test_decisions_are_given_or_tuned(here):
     train("--decision top --cut 2")
     assert sum(one["chosen"] for one in scored()["concepts"].values()) == 120
+    assert "none will be chosen" in train("--decision deviation --cut 2").stderr
     train("--method cooccurrence")
     untuned = scored()
     train("--method cooccurrence --dev dev.csv")

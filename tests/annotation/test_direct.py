@@ -43,6 +43,11 @@ def test_calibration_finds_how_common_concepts_are_however_seldom_they_are_tagge
     assert chosen[:, 3].mean() < 0.05
 
 
+def test_a_concept_is_no_rarer_than_its_tags():
+    curves = fit_curves(np.zeros((20, 1)), np.ones((20, 1)))
+    assert curves["height"] * expit(curves["offset"]) == pytest.approx([1])
+
+
 def test_prompts_find_a_concept_with_no_tags_and_tags_mend_a_poor_prompt():
     generator = np.random.default_rng(0)
     shown = generator.random((700, 2)) < 0.2

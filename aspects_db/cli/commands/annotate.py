@@ -56,6 +56,8 @@ def train(**given: Any) -> None:
         f"{header.features or 'ready-made'} features. It chooses by {header.decision}."
         f"\nThe model is in {given['out']}"
     )
+    if header.features and not given["features"]:
+        click.echo("A network's features do far better: --features timm/resnet18.a1_in1k", err=True)
 
 
 @annotate.command()
