@@ -221,7 +221,7 @@ def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, p
         if times:
             median, high, most = np.percentile(times, [50, 95, 100])
             print(
-                f"  {name}: median {median:.0f} ms, p95 {high:.0f}, most {most:.0f} (n={len(times)})"
+                f"  {name}: median {median:.0f} ms, p95 {high:.0f}, max {most:.0f}, n {len(times)}"
             )
     errors = [error for work in works for error in work.errors]
     print(f"  photos not yet fetched: {timed.unfetched / len(timed.votes):.1f} a sheet")

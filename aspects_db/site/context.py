@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from aspects_db.errors import BadInput
+from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.log import reviewer_name
 from aspects_db.pipeline.review.tokens import holder_of
@@ -45,11 +45,13 @@ class Site:
 
     def identify(self, credential: str) -> str | None:
         """The reviewer with this token or, on loopback, this name."""
-        if self.access.needs_token:
-            return holder_of(self.desk.root, credential)
         try:
+            if self.access.needs_token:
+                return holder_of(self.desk.root, credential)
             return reviewer_name(credential)
-        except BadInput:
+        except BadInput as error:
+            if self.access.needs_token:  # no fault of the request, so the browser should keep it
+                raise AspectsDbError(str(error)) from None
             return None
 
 

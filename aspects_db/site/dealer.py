@@ -9,7 +9,7 @@ from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.log import Words
 
 AHEAD = 3  # pairs that a browser holds ready
-_ABSENT_SECONDS = 120
+_ABSENT_SECONDS = 30
 
 
 @dataclass

@@ -15,7 +15,6 @@ from aspects_db.site.access import Access, is_wildcard
 from aspects_db.site.app import open_app
 from aspects_db.workspace import Workspace
 
-DEFAULT_PORT = 8765
 _PARTING_SECONDS = 2
 
 
@@ -60,10 +59,13 @@ def _address(host: str, port: int) -> str:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise BadInput(
                 f"Port {port} is in use. Stop what holds it, or give --port N."
             ) from None
         raise BadInput(f"The site cannot listen on {host}, port {port}: {error}.") from None
+    # asyncio sets this only on sockets of its own making. Without it, a reply can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -44,18 +44,34 @@ class Stakes:
         self.order = self._order()
 
     def cost(self, pair: int) -> Cost:
-        """Exact, by running the filters without the pair, which must be one that is left."""
+        """Exact, for a pair that the filters have left."""
         if pair not in self._costs:
             pool, side = self._pool, self.side_of[pair]
-            drops = apply_filters(pool, self.links, self._filters, [pair]).drops
+            this, that = int(self._sides[side]), int(self._sides[side ^ 1])
+            kept, drops = this - int(self._own[pair]), {}
+            if not self._is_safe(side, kept):
+                drops = apply_filters(pool, self.links, self._filters, [pair]).drops
             dropped = [other for other in self.order if other in drops and other != pair]
             dropped.sort(key=lambda other: (self.side_of[other] // 2 != side // 2, other))
             fallen = {pool.cells[self.side_of[other] // 2]: drops[other] for other in dropped}
-            this, that = int(self._sides[side]), int(self._sides[side ^ 1])
-            kept = this - int(self._own[pair])
             after = 0 if pool.cells[side // 2] in fallen else 2 * min(kept, that)
             self._costs[pair] = Cost(2 * min(this, that), after, kept, fallen, dropped)
         return self._costs[pair]
+
+    def _is_safe(self, side: int, kept: int) -> bool:
+        """Whether a side can surely shrink to `kept` with nothing falling, as most can.
+
+        A noun has at least the photos of its largest cell, and an aspect of its largest sides.
+        """
+        filters, cells = self._filters, self._pool.cells
+        sides = self._sides.copy()
+        sides[side] = kept
+        counts, (noun, aspect) = sides.reshape(-1, 2), cells[side // 2]
+        return bool(
+            kept >= max(filters.polarity_min, 1)
+            and counts[[c[0] == noun for c in cells]].sum(axis=1).max() >= filters.noun_min_images
+            and counts[[c[1] == aspect for c in cells], side % 2].max() >= filters.aspect_min
+        )
 
     def _order(self) -> list[int]:
         """First the pairs that a cell cannot do without, since rejecting one spares the review of

@@ -20,7 +20,9 @@ PAIRS = list(itertools.product(["young", "new", "old", "small", "tiny", "big"], 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_board_agrees_with_the_funnel(make_workspace, seed):
     chance = random.Random(seed)
-    workspace = make_workspace(SPEC.replace("aspects = 1", f"aspects = {1 + seed % 2}"))
+    spec = SPEC.replace("aspects = 1", f"aspects = {1 + seed % 2}")
+    spec = spec.replace("images = 6", f"images = {chance.choice([6, 22])}")
+    workspace = make_workspace(spec.replace("aspect_min = 3", f"aspect_min = {3 + 2 * seed}"))
     tags = [frozenset(map("".join, chance.sample(PAIRS, 2))) for _ in range(45)]
     store(workspace, [Photo("t", str(n), one, owner=str(n % 9)) for n, one in enumerate(tags)])
     board = Board.of(take_snapshot(workspace))

@@ -74,6 +74,10 @@ def test_tokens_name_reviewers_and_can_be_revoked(workspace, serve, sign_in):
     assert not any(token.strip().encode() in path.read_bytes() for path in files)
     assert [sign_in(url, wrong).welcome.status_code for wrong in ("one", old)] == [403, 403]
 
+    kept = (path := workspace.root / "reviewers.json").read_text()
+    path.write_text("{")
+    assert "is damaged" in one.act("accept", "big dog", status=503)["error"]
+    path.write_text(kept)
     cli("-w", workspace.root, "review", "token", "ONE", "--revoke")
     one.act("accept", "big dog", status=401)
     for path in ("/", "/overview", "/pairs", "/disagreements", image):

@@ -128,12 +128,14 @@ def _heat_map(board: Board) -> dict[str, Any]:
     for key, cell in cells.items():
         if cell.left or cell.right:
             by_noun[cell.noun] += sizes.get(key, 0)
-    # By the square root, as a few cells are often ten times the size of the rest.
-    largest = max([1, *sizes.values()])
+    # On a log scale, as a few cells are often ten times the size of the rest.
+    logs = {key: math.log1p(size) for key, size in sizes.items()}
+    low, high = min(logs.values(), default=0), max(logs.values(), default=0)
+    step = (high - low) / (_SHADES - 1) or 1
     return {
         "cells": cells,
         "sizes": sizes,
-        "shades": {key: math.ceil(_SHADES * (n / largest) ** 0.5) for key, n in sizes.items()},
+        "shades": {key: _SHADES - round((high - one) / step) for key, one in logs.items()},
         "nouns": [noun for noun, _ in by_noun.most_common()],
         "waiting": Counter((pair.noun, pair.aspect) for pair in board.funnel.pending),
     }

@@ -29,6 +29,7 @@ async function fetchSheet(key, urgency, page = held(key)?.dataset.page ?? 0) {
   const fresh = holder.firstElementChild;
   if (held(key)) update(held(key), fresh);
   else hold(fresh);
+  for (const image of held(key).querySelectorAll("img")) image.decode().catch(() => {});
   return held(key);
 }
 

@@ -79,5 +79,9 @@ function arrange() {
   grid.style.setProperty("--rows", rowsFor(columns));
 }
 
+stage.addEventListener("mousemove", (event) => {
+  const tile = event.target.closest(".tile");
+  if (tile && tile !== chosen() && (event.movementX || event.movementY)) choose(tile);
+});
 addEventListener("resize", arrange);
 zoom.addEventListener("click", (event) => event.target === zoom && zoom.close());

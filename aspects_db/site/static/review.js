@@ -132,7 +132,7 @@ function vote(kind) {
 
 function strike(wholeOwner) {
   const tile = photos.chosen();
-  if (!tile?.closest(".grid")) return say("Choose one of this pair’s photos first, with the arrow keys.");
+  if (!tile?.closest(".grid")) return say("Choose one of this pair’s photos first, with the arrow keys or the pointer.");
   const { row, owner } = tile.dataset;
   if (wholeOwner && !owner) return say("This photo’s owner is not known.");
   for (const other of sheet.querySelectorAll(".grid .tile")) {
@@ -209,7 +209,9 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  let name = KEYS[event.key.toLowerCase()];
+  // On a keyboard with no Latin letters, go by the key's place.
+  const key = /^[^\x00-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key;
+  let name = KEYS[key.toLowerCase()];
   if (name === "more" && event.shiftKey) name = "fewer";
   if (["Enter", " "].includes(event.key) && event.target.matches(".tile")) name = "zoom";
   if (!name) return;
