@@ -27,6 +27,7 @@ from aspects_db.pipeline.baselines.scores import (
 
 _STRENGTHS = (0.0001, 0.001, 0.01, 0.1, 1.0)  # scikit-learn's C
 _DROP = 0.01  # once dev falls this far, weaker penalties would only overfit more, and slowly
+_LARGE = 20_000_000  # numbers in train, past which steps are slow and late ones add little
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class _Regression:
         self._vectors, self._targets = train.inputs(members), targets[members]
         self._vectors -= self._mean
         self._vectors /= self._scale
-        self._model = LogisticRegression(warm_start=True, max_iter=200, tol=3e-4)
+        steps = 30 if len(train) * len(self._mean) > _LARGE else 200
+        self._model = LogisticRegression(warm_start=True, max_iter=steps, tol=3e-4)
         self.classes = np.unique(self._targets)
 
     def fit(self, strength: float) -> tuple[Floats, Floats]:

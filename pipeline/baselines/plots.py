@@ -18,7 +18,7 @@ def plot_scores(results: dict[str, Any]) -> str:
     details, best = results["details"], results["best_on_dev"]
     metrics = [metric for metric in METRICS if any(metric in one for one in details.values())]
     figure = Figure((11, 1.15 + 0.32 * len(details)), layout="constrained")
-    panels = figure.subplots(1, len(metrics), sharey=True)
+    panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.08})
     for panel, metric in zip(panels, metrics, strict=True):
         for line, (row, one) in enumerate(details.items()):
             if (paper := ROWS[row].paper[METRICS.index(metric)]) is not None:

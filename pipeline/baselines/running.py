@@ -91,7 +91,7 @@ def run_baselines(
         widths={name: vectors.shape[1] for name, vectors in inputs.items() if vectors.ndim == 2},
     )
     save_models(out, saved, trained.weights)
-    write_atomically(out / REPORT_FILE, render_report(results, release, out).encode())
+    write_atomically(out / REPORT_FILE, render_report(results, folder, out).encode())
     write_atomically(out / RESULTS_FILE, json.dumps(results, indent=2, allow_nan=False).encode())
     return results
 

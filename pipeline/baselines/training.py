@@ -29,7 +29,7 @@ class Outcome:
     """Of one row in one experiment. The lists have an item for each seed."""
 
     test: list[Scores] = field(default_factory=list)
-    dev: list[dict[str, float]] = field(default_factory=list)  # by task
+    dev: list[dict[str, float]] = field(default_factory=list)  # by task; standard experiment only
     chosen: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -64,14 +64,17 @@ def train_rows(
         for fitted in learner.fit(
             Lesson(experiment.name, train, dev, experiment.tasks, seeds, cancelled)
         ):
-            on_dev, on_test = (learner.read(fitted.weights, part) for part in (dev, test))
+            on_test = learner.read(fitted.weights, test)
             for row in rows_of(name, experiment):
                 outcome = trained.outcomes.setdefault((row, experiment.name), Outcome())
                 outcome.test.append(on_test[row])
-                outcome.dev.append({t: dev.judge(on_dev[row], [t]) for t in experiment.tasks})
                 outcome.chosen.append(fitted.chosen)
             if experiment.name == STANDARD:
                 trained.weights.setdefault(name, fitted.weights)
+                on_dev = learner.read(fitted.weights, dev)
+                for row in rows_of(name, experiment):
+                    by_task = {task: dev.judge(on_dev[row], [task]) for task in experiment.tasks}
+                    trained.outcomes[row, STANDARD].dev.append(by_task)
 
     jobs = [(name, one) for name in learners for one in experiments if rows_of(name, one)]
     shared = [job for job in jobs if job[0] not in alone]

@@ -15,6 +15,8 @@ from torch.nn import functional
 
 HEADS = 3
 
+_MOMENTUM = 0.4  # pretrained statistics are of maps, and must be forgotten within a short epoch
+
 
 class CrossResidual(nn.Module):
     """One of timm's bottleneck blocks, copied for each head."""
@@ -68,7 +70,19 @@ class XResNet(nn.Module):
 
 def pooled_heads(resnet: Any, classes: Sequence[int]) -> Heads:
     """The heads for a trunk's output averaged over the image: 2,048 numbers, not 100,352."""
-    return Heads([_for_vectors(block) for block in resnet.layer4[1:]], classes)
+    blocks = [for_vectors(block) for block in resnet.layer4[1:]]
+    for block in blocks:
+        # Pretrained on maps, its output would drown an average's signal. So it starts silent.
+        nn.init.zeros_(block.bn3.weight)
+        nn.init.zeros_(block.bn3.bias)
+    heads = Heads(blocks, classes)
+    for head, linear in enumerate(heads.classifiers):
+        # Averages differ little between images. Standardising them is still a linear classifier,
+        # and one that learns in a few epochs.
+        nn.init.zeros_(linear.get_parameter("weight"))
+        standardise = nn.BatchNorm1d(resnet.num_features, momentum=_MOMENTUM, affine=False)
+        heads.classifiers[head] = nn.Sequential(standardise, linear)
+    return heads
 
 
 def summed_loss(logits: Sequence[Tensor], targets: Tensor) -> Tensor:
@@ -77,7 +91,7 @@ def summed_loss(logits: Sequence[Tensor], targets: Tensor) -> Tensor:
     return torch.stack(list(losses)).sum()
 
 
-def _for_vectors(block: Any) -> Any:
+def for_vectors(block: Any) -> Any:
     """The same block as it acts on a map that is equal everywhere, with linear layers."""
     block = copy.deepcopy(block)
     for name, layer in list(block.named_children()):
@@ -86,7 +100,7 @@ def _for_vectors(block: Any) -> Any:
             linear.weight = nn.Parameter(layer.weight.detach().sum((2, 3)))
             setattr(block, name, linear)
         elif isinstance(layer, nn.BatchNorm2d):
-            norm = nn.BatchNorm1d(layer.num_features)
+            norm = nn.BatchNorm1d(layer.num_features, momentum=_MOMENTUM)
             norm.load_state_dict(layer.state_dict())
             setattr(block, name, norm)
     return block

@@ -25,7 +25,7 @@ from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16
 from aspects_db.pipeline.features.encoders import load_timm
 from aspects_db.pipeline.features.names import Model
 
-_RATE = 0.0003
+_RATE = 0.001
 _EPOCHS = 8  # at most; a large set gets _ROUNDS, or one epoch if that is more
 _ROUNDS = 2
 

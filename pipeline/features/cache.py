@@ -49,8 +49,8 @@ class VectorCache:
                     if not rows:
                         continue
                     vectors = shard["vectors"][rows]
-            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, IndexError):
-                _log.warning("Skipping the damaged cache file %s. It can be deleted.", path)
+            except (zipfile.BadZipFile, OSError, ValueError, LookupError, EOFError):
+                _log.warning("Skipping the unreadable cache file %s. It can be deleted.", path)
                 continue
             found = [held[row] for row in rows]
             wanted.difference_update(found)

@@ -72,13 +72,12 @@ def run(rows, manifest, vectors, zero_shot=(), trunk="", seeds=1, prompts=None, 
 
 
 def test_every_row_learns_and_carries_a_side_to_an_unseen_cell(trunk):
-    manifest = make_manifest(train=160, test=20)
+    manifest = make_manifest(train=60, test=20)
     results, _ = run(ROWS, manifest, make_vectors(manifest), ["cat/age"], trunk)
     assert set(results["models"].pop("statistical").values()) == {0.5}
     for row, scores in results["models"].items():
         assert (scores["zero_shot_accuracy"] is not None) == ROWS[row].zero_shot
-        floor = 0.7 if ROWS[row].is_xresnet else 0.9  # whose tiny heads start untrained
-        assert min(score for score in scores.values() if score is not None) > floor, row
+        assert min(score for score in scores.values() if score is not None) > 0.9, row
 
 
 def test_shuffled_labels_score_at_chance(trunk):

@@ -92,9 +92,9 @@ def test_frozen_heads_read_the_pooled_output_of_the_same_trunk(torch, resnet, tr
     import timm
     from PIL import Image
 
-    from aspects_db.pipeline.baselines.xresnet import XResNet, pooled_heads
+    from aspects_db.pipeline.baselines.xresnet import XResNet, for_vectors
 
-    whole, pooled = XResNet(resnet, [5, 9, 2]).eval(), pooled_heads(resnet, [5, 9, 2]).eval()
+    whole, block = XResNet(resnet, [5, 9, 2]).eval(), resnet.layer4[1]
     files = pictures(tmp_path, 2)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(resnet))
     maps = whole.trunk.forward_features(torch.stack([prepare(Image.open(f)) for f in files]))
@@ -102,5 +102,5 @@ def test_frozen_heads_read_the_pooled_output_of_the_same_trunk(torch, resnet, tr
     torch.testing.assert_close(vectors, maps.mean((2, 3)))
 
     # Away from the padded edges, a map that is equal everywhere gives the same as the vector.
-    centre = whole.heads.stages([vectors[..., None, None].expand(-1, -1, 5, 5)] * 3)[0][..., 2, 2]
-    torch.testing.assert_close(pooled.stages([vectors] * 3)[0], centre)
+    centre = block(vectors[..., None, None].expand(-1, -1, 3, 3).clone())[..., 1, 1]
+    torch.testing.assert_close(for_vectors(block).eval()(vectors), centre)
