@@ -2,8 +2,10 @@
 
 python -m benchmarks.review
 
-The timed reviewer is Chromium. The clock runs from the key's event to the first frame after the
-next sheet's images are decoded. The other nine make the page's requests without a browser.
+The timed reviewer is Chromium. The clock runs from the key's event to the end of the first frame
+that has the next sheet with its images loaded. The other nine make the page's requests without a
+browser.
+
 Images are generated, at Flickr's 500 pixels. Those of the first sheets are stored beforehand,
 as no site can outrun the download limit; the crawl's new photos are fetched as they turn up.
 """
@@ -53,10 +55,13 @@ addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
 window.times = [];
 window.unfetched = 0;
 new MutationObserver(async () => {
-  await Promise.all([...stage.querySelectorAll("img")].map((image) => image.decode()));
+  const late = [...stage.querySelectorAll("img")].filter((image) => !image.complete);
   unfetched += stage.querySelectorAll(".absent").length;
-  requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - pressed)));
-}).observe(stage, { childList: true });
+  await Promise.all(late.map((image) => image.decode()));
+  await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+  times.push(performance.now() - pressed);
+}).observe(stage, { attributeFilter: ["data-showing"] });
 """
 
 
@@ -133,7 +138,7 @@ def review_in_chromium(url: str, pairs: int, when_ready) -> Work:
         when_ready()
         for done in range(pairs):
             page.wait_for_timeout(1000 * SECONDS_A_PAIR)
-            if not (key := page.get_attribute("#stage > article", "data-key")):
+            if not (key := page.get_attribute("#stage", "data-showing")):
                 break
             page.keyboard.press(work.decide(key)[0])
             page.wait_for_function(f"() => times.length > {done}", polling=250)

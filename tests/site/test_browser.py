@@ -11,28 +11,33 @@ from tests.support import SPEC, cli
 TWO_REVIEWERS = SPEC + "[review]\nreviewers_per_pair = 2\n"
 
 
+def part(page, selector):
+    """Of the sheet on screen, and not of the one that waits unseen behind it."""
+    return page.locator("#stage > :not([inert])").locator(selector)
+
+
 def showing(page):
     expect(page.locator("#stage")).not_to_have_attribute("aria-busy", "true")
-    return page.locator("h1").inner_text()
+    return part(page, "h1").inner_text()
 
 
 def press(page, key):
     """Press a key that leads to another sheet, and return the pair that it was pressed on."""
     before = showing(page)
     page.keyboard.press(key)
-    expect(page.locator("h1")).not_to_have_text(before)
+    expect(part(page, "h1")).not_to_have_text(before)
     return before
 
 
 def rows(page):
-    return page.locator(".grid .tile").evaluate_all("tiles => tiles.map(t => t.dataset.row)")
+    return part(page, ".grid .tile").evaluate_all("tiles => tiles.map(t => t.dataset.row)")
 
 
 def test_verdicts_undo_and_approval(workspace, serve, browse):
     add_photos(workspace, TWO_CELLS)
     approvals = []
     page = browse(serve(workspace, on_approval=lambda: approvals.append(1)))
-    expect(page.locator(".grid img")).to_have_count(len(rows(page)))
+    expect(part(page, ".grid img")).to_have_count(len(rows(page)))
 
     first = press(page, "r")
     expect(page.locator("#tally")).to_contain_text("2 pending")
@@ -45,7 +50,7 @@ def test_verdicts_undo_and_approval(workspace, serve, browse):
     page.keyboard.press("n")
     page.keyboard.type("a rare sort")  # whose letters are all keys
     page.keyboard.press("Enter")
-    expect(page.locator(".notes")).to_contain_text("one a rare sort")
+    expect(part(page, ".notes")).to_contain_text("one a rare sort")
     assert [press(page, "a") for _ in TWO_CELLS][-1] == first
     assert showing(page) == "The queue is empty"
     assert set(states(workspace).values()) == {"accepted"}
@@ -62,7 +67,7 @@ def test_verdicts_undo_and_approval(workspace, serve, browse):
 def test_a_rejection_takes_its_cell_out_of_the_pairs_ahead(workspace, serve, browse):
     add_photos(workspace, TWO_CELLS)
     page = browse(serve(workspace))
-    expect(page.locator(".cost")).to_contain_text("falls below 3")
+    expect(part(page, ".cost")).to_contain_text("falls below 3")
     seen = [press(page, "r"), press(page, "a"), press(page, "a")]
     assert showing(page) == "The queue is empty"
     assert [states(workspace)[pair] for pair in seen] == ["rejected", "accepted", "accepted"]
@@ -74,12 +79,12 @@ def test_striking_out_a_photo_and_an_owner(workspace, serve, browse):
     url = serve(workspace)
     page = browse(url)
     page.goto(f"{url}/pair?adjective=old&noun=dog")
-    expect(page.locator(".grid img")).to_have_count(30)
+    expect(part(page, ".grid img")).to_have_count(30)
     before = rows(page)
 
     for key in ("ArrowRight", "ArrowRight", "x"):
         page.keyboard.press(key)
-    expect(page.locator(".range")).to_have_text("1\N{EN DASH}30 of 39 photos")
+    expect(part(page, ".range")).to_have_text("1\N{EN DASH}30 of 39 photos")
     assert [place for place, row in enumerate(rows(page)) if row != before[place]] == [1]
 
     owner = page.locator(".chosen").get_attribute("data-owner")
@@ -87,18 +92,18 @@ def test_striking_out_a_photo_and_an_owner(workspace, serve, browse):
     expect(page.locator("#zoom")).to_contain_text(f"By {owner}")
     page.keyboard.press("o")
     page.keyboard.press("Escape")
-    expect(page.locator(".strikes")).to_contain_text(f"All of {owner}")
-    expect(page.locator(f".grid [data-owner={owner}]")).to_have_count(0)
+    expect(part(page, ".strikes")).to_contain_text(f"All of {owner}")
+    expect(part(page, f".grid [data-owner={owner}]")).to_have_count(0)
     assert [p["photos"] for p in status(workspace)["pairs"]] == [len(rows(page)), 5]
 
     page.keyboard.press("u")
-    expect(page.locator(".range")).to_contain_text("of 39 photos")
+    expect(part(page, ".range")).to_contain_text("of 39 photos")
     showing(page)
     page.get_by_role("button", name="Restore").press("Enter")
-    expect(page.locator(".range")).to_contain_text("of 40 photos")
+    expect(part(page, ".range")).to_contain_text("of 40 photos")
     assert sorted(rows(page)) == sorted(before)
     page.keyboard.press("m")
-    expect(page.locator(".grid img")).to_have_count(10)
+    expect(part(page, ".grid img")).to_have_count(10)
     assert not set(rows(page)) & set(before)
 
 
@@ -113,7 +118,7 @@ def test_a_tie_goes_to_the_disagreements(make_workspace, serve, browse):
 
     two = browse(url, "two")
     assert showing(two) == disputed
-    expect(two.locator("aside")).to_contain_text("one voted. You see how once you have.")
+    expect(part(two, "aside")).to_contain_text("one voted. You see how once you have.")
     press(two, "r")
     press(two, "a")
     expect(two.locator("#disputes")).to_have_text("1")
@@ -123,11 +128,11 @@ def test_a_tie_goes_to_the_disagreements(make_workspace, serve, browse):
     expect(two.locator("main")).to_contain_text("50% agreement on 2 pairs")
     two.get_by_role("link", name="Go through them").press("Enter")
     two.wait_for_selector("[data-ready]")
-    expect(two.locator("aside")).to_contain_text("one accepted")
+    expect(part(two, "aside")).to_contain_text("one accepted")
     two.keyboard.press("a")
     expect(two.locator("main")).to_contain_text("No disagreement is open")
     assert set(states(workspace).values()) == {"accepted"}
-    expect(one.locator("h1")).to_have_text("The queue is empty")
+    expect(part(one, "h1")).to_have_text("The queue is empty")
 
 
 def test_a_held_key_or_a_double_click_judges_one_pair(workspace, serve, browse):
@@ -157,7 +162,7 @@ def test_a_verdict_outlives_the_server_and_the_page(workspace, browse):
     with serve_site(workspace.root, port=port):
         page.goto(url)
         expect(page.locator("#tally")).to_contain_text("3 pending")
-        expect(page.locator("h1")).not_to_have_text(pair)
+        expect(part(page, "h1")).not_to_have_text(pair)
     assert log(workspace) == [f"one accept {pair}"]
 
 
@@ -173,7 +178,7 @@ def test_what_users_wrote_stays_text(make_workspace, serve, browse):
     page.wait_for_selector("[data-ready]")
     page.get_by_label("Note").fill(markup)
     page.keyboard.press("Enter")
-    expect(page.locator(".notes p")).to_have_text(f"{markup} {markup}")
+    expect(part(page, ".notes p")).to_have_text(f"{markup} {markup}")
     page.keyboard.press("z")
     expect(page.locator("#zoom h2")).to_have_text(markup)
     assert page.locator("[href^=javascript], [onerror]").count() == 0

@@ -1,10 +1,27 @@
 // The sheets that the browser holds: the one on screen, and those ahead with their images.
 
+const stage = document.getElementById("stage");
 const sheets = new Map(); // by pair
 const loads = new Map();
 
 export const held = (key) => sheets.get(key);
 export const hold = (sheet) => sheets.set(sheet.dataset.key, sheet);
+
+// The next sheet is drawn unseen beside the current one, so that showing it takes no layout and
+// no scaling of images.
+export function rehearse(next) {
+  for (const other of stage.querySelectorAll(":scope > [inert]")) if (other !== next) other.remove();
+  if (!next || next.parentNode === stage) return;
+  next.inert = true;
+  stage.append(next);
+}
+
+export function present(sheet) {
+  for (const other of [...stage.children]) if (other !== sheet) other.remove();
+  sheet.inert = false;
+  if (sheet.parentNode !== stage) stage.append(sheet);
+  stage.dataset.showing = sheet.dataset.key;
+}
 
 export function keepOnly(keys) {
   for (const key of sheets.keys()) if (!keys.includes(key)) sheets.delete(key);
@@ -29,7 +46,6 @@ async function fetchSheet(key, urgency, page = held(key)?.dataset.page ?? 0) {
   const fresh = holder.firstElementChild;
   if (held(key)) update(held(key), fresh);
   else hold(fresh);
-  for (const image of held(key).querySelectorAll("img")) image.decode().catch(() => {});
   return held(key);
 }
 

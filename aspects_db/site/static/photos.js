@@ -4,8 +4,9 @@ const zoom = document.getElementById("zoom");
 const stage = document.getElementById("stage");
 let cursor = -1; // a place, not a photo, so that it stays put when a photo is replaced
 
-const inGrid = () => [...stage.querySelectorAll(".grid .tile")];
-const all = () => [...stage.querySelectorAll(".tile")];
+const current = () => stage.querySelector(":scope > :not([inert])");
+const inGrid = (sheet = current()) => [...sheet.querySelectorAll(".grid .tile")];
+const all = () => [...current().querySelectorAll(".tile")];
 
 export const chosen = () => all()[cursor];
 export const zoomed = () => zoom.open;
@@ -60,8 +61,8 @@ export function redraw() {
 
 // Photos are never cropped, so take the number of columns that shows them largest. It is chosen
 // once for a sheet, as photos should not jump about while others arrive.
-function arrange() {
-  const grid = stage.querySelector(".grid"), tiles = inGrid();
+export function arrange(sheet = current()) {
+  const grid = sheet.querySelector(".grid"), tiles = inGrid(sheet);
   if (!tiles.length) return;
   const { clientWidth: width, clientHeight: height } = grid;
   const room = `${width} ${height} ${tiles.length}`;
@@ -83,5 +84,5 @@ stage.addEventListener("mousemove", (event) => {
   const tile = event.target.closest(".tile");
   if (tile && tile !== chosen() && (event.movementX || event.movementY)) choose(tile);
 });
-addEventListener("resize", arrange);
+addEventListener("resize", () => arrange());
 zoom.addEventListener("click", (event) => event.target === zoom && zoom.close());

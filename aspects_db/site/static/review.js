@@ -6,6 +6,7 @@ import * as photos from "./photos.js";
 import { say, showStanding, showTrouble } from "./status.js";
 
 const FETCHING_MS = 400;
+const PAINT_MS = 120; // for which a new sheet has the browser to itself
 const FINISHED = ""; // the key of the sheet that ends the queue
 
 const stage = document.getElementById("stage");
@@ -16,7 +17,7 @@ const queue = stage.dataset.queue;
 let sheet = stage.firstElementChild;
 let standing = { ahead: [], version: Number(sheet.dataset.version), undo: null }; // the server's last word
 let busy = false; // between sheets, when a key must not land on one that nobody has seen
-let tending;
+let shownAt, tending;
 
 const keyOf = (one) => one.dataset.key;
 const pairOf = (key) => (key ? [...new URLSearchParams(key).values()] : null);
@@ -44,9 +45,12 @@ function ahead() {
 function tend() {
   clearTimeout(tending);
   if (busy) return;
+  const early = shownAt + PAINT_MS - performance.now();
+  if (early > 0) return void (tending = setTimeout(tend, early));
   if (keyOf(sheet) === FINISHED && ahead().length) return between(() => open(ahead()[0]));
   const keys = [keyOf(sheet), ...ahead()];
   deck.keepOnly(keys);
+  rehearse();
   // Images arrive in the order of the sheets, so only the first unfinished one is worth watching.
   const unfinished = keys.find((key) => deck.held(key)?.dataset.loading);
   const stale = () => sheet.dataset.version < standing.version;
@@ -55,6 +59,7 @@ function tend() {
     if (deck.underWay(key) || (deck.held(key) && !due)) return;
     const loaded = await deck.load(key, { urgency });
     if (loaded === sheet) photos.redraw();
+    else if (performance.now() > shownAt + PAINT_MS) rehearse();
     if (loaded && (unfinished || loaded.dataset.loading || stale())) {
       clearTimeout(tending);
       tending = setTimeout(tend, FETCHING_MS);
@@ -62,9 +67,16 @@ function tend() {
   });
 }
 
+function rehearse() {
+  const next = deck.held(ahead()[0]);
+  deck.rehearse(next);
+  if (next) photos.arrange(next);
+}
+
 function show(next, remember = true) {
   const key = keyOf(next);
-  stage.replaceChildren((sheet = next));
+  deck.present((sheet = next));
+  shownAt = performance.now();
   document.title = `${sheet.dataset.title} · aspects-db`;
   const address = key ? `/pair?${key}${queue === "pending" ? "" : `&queue=${queue}`}` : "/";
   history[remember ? "pushState" : "replaceState"](key, "", address);
