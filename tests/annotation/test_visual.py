@@ -46,6 +46,15 @@ def test_the_pseudo_inverse_gives_negative_topics_and_does_worse_under_noise():
     assert cosine(ours, texts) > cosine(post, texts) > 0.8
 
 
+@pytest.mark.parametrize("as_written", [False, True])
+def test_onse_is_not_upset_by_topics_that_differ_only_by_rounding(as_written):
+    _, texts, features = planted(0.02)
+    texts = np.hstack([texts[:, 1:], texts[:, :1] * np.float32([0.1, 0.3, 0.6])])
+    arrays = fit_onse(features, texts, as_written=as_written, **RUN)
+    arrays["basis"][-1] = np.nextafter(arrays["basis"][-2], np.float32(9))
+    assert np.abs(embed_onse(arrays, features, as_written=as_written)).max() < 2
+
+
 @pytest.fixture(scope="module")
 def m3f():
     _, texts, features = planted(0.02)

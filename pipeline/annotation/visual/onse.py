@@ -35,7 +35,8 @@ def embed_onse(arrays: dict[str, Array], features: Array, *, as_written: bool) -
     """Non-negative least squares. The post's pseudo-inverse gives negative shares of topics."""
     basis, targets = arrays["basis"].astype(np.float64), features - arrays["floor"]
     if as_written:
-        return np.asarray(targets @ np.linalg.pinv(basis))
+        # LDA's unused topics are alike. Inverting their rounding errors would swamp the rest.
+        return np.asarray(targets @ np.linalg.pinv(basis, rtol=1e-5))
     # The same problem with a row for each topic, in place of one for each feature.
     gram = basis @ basis.T
     root = np.linalg.cholesky(gram + np.eye(len(gram)) * (1e-9 * np.trace(gram) + 1e-30))
