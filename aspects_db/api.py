@@ -107,7 +107,7 @@ def open_release(path: str | os.PathLike[str]) -> Release:
 
     It checks the manifest's checksum and that every image is there. `aspects-db verify` reads them.
     """
-    from aspects_db.pipeline.audit.integrity import image_sizes, read_sound_release
+    from aspects_db.pipeline.release.integrity import image_sizes, read_sound_release
 
     release = read_sound_release(Path(path).expanduser())
     image_sizes(release)

@@ -51,4 +51,6 @@ def fixed_settings(values: Mapping[str, str | None]) -> Iterator[None]:
 
 def without_secrets(url: str) -> str:
     """An address as a message may show it. It need not be well formed."""
+    if url.startswith(("/", ".")):  # a path
+        return url
     return re.sub(r"^(\w[\w+.-]*://)?.*@", r"\1", url, flags=re.DOTALL).partition("?")[0]

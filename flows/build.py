@@ -1,6 +1,7 @@
 """The build-aspects-db flow."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from prefect.runtime import deployment
 
 from aspects_db.flows import artifacts, tasks
 from aspects_db.flows.cluster import at_scale
-from aspects_db.pipeline.baselines.running import Results
+from aspects_db.pipeline.baselines.running import Results, check_baselines
 from aspects_db.pipeline.funnel import Funnel
 from aspects_db.pipeline.release.building import Built
 from aspects_db.pipeline.review.approval import is_approved
@@ -28,12 +29,14 @@ class Run:
     funnel: Funnel
     built: Built | None = None
     results: Results | None = None
+    exports: Sequence[Path | str] = ()
 
 
 @flow(name="build-aspects-db", persist_result=False)
 def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool = True) -> Run:
     """Expand, crawl and filter; once the review is approved, build, train and export."""
     folder = Workspace.open(Path(workspace))
+    check_baselines(folder.spec.baselines)  # now, and not after hours of crawling
     tasks.expand(folder)
     if crawl and not _has_been_at_the_gate():
         tasks.crawl(folder, required=False)
@@ -46,9 +49,11 @@ def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool 
     with at_scale(folder.root):
         built = tasks.build(folder)
         artifacts.show_cells(built)
+        tasks.features(folder, built.path)
         results = tasks.baselines(folder, built.path)
-    artifacts.show_scores(results)
-    return Run(funnel, built, results)
+        artifacts.show_scores(results)
+        exports = [tasks.export(folder, built.path, one) for one in folder.spec.release.exports]
+    return Run(funnel, built, results, exports)
 
 
 def _has_been_at_the_gate() -> bool:

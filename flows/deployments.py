@@ -13,6 +13,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from aspects_db.errors import BadInput
+from aspects_db.flows.annotate import train_annotator
 from aspects_db.flows.build import build_aspects_db
 from aspects_db.flows.upkeep import crawl_aspects_db, recheck_aspects_db
 from aspects_db.spec.model import Schedule
@@ -34,6 +35,7 @@ def deploy(
         _deployment(build_aspects_db, folder | {"review_url": review_url}),
         _deployment(crawl_aspects_db, folder, crawl.schedule, _ONE_AT_A_TIME),
         _deployment(recheck_aspects_db, folder, crawl.recheck_schedule, _ONE_AT_A_TIME),
+        _deployment(train_annotator, folder),
     ]
     if work_pool:
         try:

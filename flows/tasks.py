@@ -14,14 +14,19 @@ from aspects_db.db.photos import count_photos
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.baselines.running import Results, run_baselines
 from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.pipeline.export import export_release, is_exported
+from aspects_db.pipeline.features import HISTOGRAM, extract_features
 from aspects_db.pipeline.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.images import Unreachable
 from aspects_db.pipeline.release import building
+from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.removal import recheck as rechecking
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.sources import flickr
 from aspects_db.progress import Progress, progress_lines
+from aspects_db.spec.model import ExportFormat
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.remote import as_place
 
 _log = logging.getLogger(__name__)
 
@@ -76,6 +81,22 @@ def build(workspace: Workspace) -> building.Built:
 
 
 @task(cache_policy=NO_CACHE)
+def features(workspace: Workspace, release: Path) -> None:
+    """Fill the cache that the baselines read. Histograms are too cheap to be kept in it."""
+    if (name := workspace.spec.baselines.features) != HISTOGRAM:
+        extract_features(name, read_release(release).files, report_progress())
+
+
+@task(cache_policy=NO_CACHE)
 def baselines(workspace: Workspace, release: Path) -> Results:
     out = workspace.baselines_path(release.name)
     return run_baselines(release, out, workspace.spec.baselines, report_progress())
+
+
+@task(cache_policy=NO_CACHE)
+def export(workspace: Workspace, release: Path, format: ExportFormat) -> Path | str:
+    out = as_place(f"{workspace.exports_place(release.name)}/{format}")
+    with workspace.lock("build"):  # a takedown must not revise the release meanwhile
+        if not is_exported(release, out, format):
+            export_release(release, out, format, overwrite=True, progress=report_progress())
+    return out

@@ -48,6 +48,8 @@ def print_release(built: "Built") -> None:
     print_steps(counts.funnel)
     click.echo(f"  {'released':<18}{counts.images:>11,}   in {len(counts.cells)} balanced cells\n")
     print_table(*noun_by_aspect(counts.cells))
+    if counts.bound:
+        click.echo(f"\n{counts.inexactness()}")
 
 
 def print_whereabouts(built: "Built") -> None:

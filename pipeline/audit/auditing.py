@@ -8,10 +8,10 @@ import pandas as pd
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.audit.duplicates import SPLIT_COLUMNS, Duplicate, duplicates_across_splits
-from aspects_db.pipeline.audit.integrity import check_values, manifest_is_unchanged
 from aspects_db.pipeline.audit.owners import OwnerOverlap, number_owners, owner_overlap
 from aspects_db.pipeline.audit.shortcuts import CLUES, Shortcut, find_shortcuts
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, read_release
+from aspects_db.pipeline.release.integrity import check_values, manifest_is_unchanged
 from aspects_db.spec import cell_name
 
 _log = logging.getLogger(__name__)

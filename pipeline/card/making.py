@@ -106,6 +106,7 @@ def _add_opening(page: Page, record: Record, manifest: pd.DataFrame) -> None:
         "subjective attributes. A cell is a noun and an aspect, such as dog/age. Each has as many "
         "images on its left side (polarity -1) as on its right (+1), and no image is used twice.",
         " ".join(history),
+        record.counts.inexactness(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Where an export's files go. Nothing else in an export's writing touches a file system."""
+"""An export's way into a folder."""
 
 import os
 import shutil

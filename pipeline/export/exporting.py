@@ -17,6 +17,7 @@ from aspects_db import __version__
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.card.making import LOOPBACK
 from aspects_db.pipeline.card.rights import describe_unshareable
+from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.croissant import croissant
 from aspects_db.pipeline.export.destination import Destination
 from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FILE, Marker, Output
@@ -26,6 +27,7 @@ from aspects_db.pipeline.export.source import Source, open_source
 from aspects_db.pipeline.licenses import ALL_RIGHTS_RESERVED
 from aspects_db.pipeline.release.format import RECORD_FILE
 from aspects_db.progress import Progress, silent
+from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
 
 _log = logging.getLogger(__name__)
@@ -34,20 +36,20 @@ _MOST_THREADS = 4  # more only queue for Python's lock, and each holds a batch o
 
 @dataclass(frozen=True)
 class Exported:
-    path: Path
+    path: Path | str
     images: int
 
 
 def export_release(
     release: Path,
-    out: Path,
+    out: Path | str,
     format: ExportFormat,
     *,
     overwrite: bool = False,
     ignore_licenses: bool = False,
     progress: Progress = silent,
 ) -> Exported:
-    """`overwrite` replaces an earlier export, and never anything else."""
+    """`out` is a folder or a URL. `overwrite` replaces an earlier export, and nothing else."""
     if format not in get_args(ExportFormat):
         raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
     source = open_source(release)
@@ -55,11 +57,11 @@ def export_release(
         _warn_of_addresses(source)
     else:
         _check_licenses(source, ignore_licenses)
-    if out.resolve().is_relative_to(release.resolve()):
+    if isinstance(out, Path) and out.resolve().is_relative_to(release.resolve()):
         raise BadInput(f"{out} is inside the release, which must not change. Name another folder.")
-    destination = Destination(out)
+    destination = _open(out)
     _check_free(destination, out, overwrite)
-    if release.resolve().is_relative_to(out.resolve()):
+    if isinstance(out, Path) and release.resolve().is_relative_to(out.resolve()):
         raise BadInput(f"{out} holds the release itself, which would be lost. Name another folder.")
     record, manifest = source.record, source.manifest
     marker = Marker(
@@ -78,28 +80,36 @@ def export_release(
             output.write(name, data)
         output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
         output.finish(marker)
-        _check_free(destination, out, overwrite)  # it may have been taken meanwhile
+        if isinstance(out, Path):
+            _check_free(destination, out, overwrite)  # it may have been taken meanwhile
     return Exported(out, len(manifest))
 
 
-def is_exported(release: Path, out: Path, format: ExportFormat) -> bool:
+def is_exported(release: Path, out: Path | str, format: ExportFormat) -> bool:
     """Whether `out` is a finished export of this very release and revision. It reads two files."""
-    marker = _marker(Destination(out))
+    marker = _marker(_open(out))
     return bool(marker and (marker.format, marker.record_sha256) == (format, _identity(release)))
+
+
+def _open(out: Path | str) -> Destination | BucketDestination:
+    return Destination(out) if isinstance(out, Path) else BucketDestination(out)
 
 
 def _identity(release: Path) -> str:
     return hashlib.sha256((release / RECORD_FILE).read_bytes()).hexdigest()
 
 
-def _marker(destination: Destination) -> Marker | None:
+def _marker(destination: Destination | BucketDestination) -> Marker | None:
     try:
         return Marker.model_validate_json(destination.read(MARKER_FILE) or b"")
     except ValidationError:
         return None
 
 
-def _check_free(destination: Destination, out: Path, overwrite: bool) -> None:
+def _check_free(
+    destination: Destination | BucketDestination, out: Path | str, overwrite: bool
+) -> None:
+    out = without_secrets(out) if isinstance(out, str) else out
     entries, marker = destination.entries(), _marker(destination)
     if entries and not marker:
         raise BadInput(

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from pydantic import BaseModel
 
 from aspects_db.pipeline.card import CARD_FOLDER
+from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.destination import Destination
 from aspects_db.pipeline.release.format import CARD_FILE
 
@@ -42,7 +43,7 @@ class Marker(BaseModel):
 class Output:
     """Writes files to a destination, and keeps their checksums."""
 
-    def __init__(self, destination: Destination) -> None:
+    def __init__(self, destination: Destination | BucketDestination) -> None:
         self.checksums: dict[str, str] = {}
         self._destination = destination
 

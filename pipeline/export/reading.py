@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.audit.integrity import read_sound_release
 from aspects_db.pipeline.export.files import (
     CHECKSUMS_FILE,
     FORMAT_VERSION,
@@ -14,6 +13,7 @@ from aspects_db.pipeline.export.files import (
     Marker,
 )
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, ReleaseFolder, image_file
+from aspects_db.pipeline.release.integrity import read_sound_release
 
 
 def read_urls_export(folder: Path) -> ReleaseFolder:

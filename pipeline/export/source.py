@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.audit.integrity import image_sizes, read_sound_release
 from aspects_db.pipeline.release.format import COLUMNS, MANIFEST_FILE, RECORD_FILE, Record
+from aspects_db.pipeline.release.integrity import image_sizes, read_sound_release
 from aspects_db.pipeline.release.writing import encode_release
 from aspects_db.pipeline.selection.pool import Integers
 

@@ -100,6 +100,14 @@ class Counts(BaseModel):
     pairs: list[PairCount]
     funnel: list[StepCount]
 
+    def inexactness(self) -> str:
+        if not self.bound:
+            return ""
+        return (
+            "The selection was too large to solve exactly. The best one has at most "
+            f"{self.bound:,} images, and this is within {1 - self.images / self.bound:.2%} of that."
+        )
+
 
 class Record(BaseModel):
     """release.json."""

@@ -24,7 +24,12 @@ def revise(
     spare = [row for _, cell in left.groupby(CELL) for row in _surplus(cell, seed)]
     kept = _meeting_thresholds(left.drop(index=spare), record.spec.filters).reset_index(drop=True)
     removed = Counter(record.removed) + Counter(gone.values())
-    counts = {"images": len(kept), "cells": count_cells(kept), "inherited": count_inherited(kept)}
+    counts = {
+        "images": len(kept),
+        "cells": count_cells(kept),
+        "inherited": count_inherited(kept),
+        "bound": None,
+    }
     changes = {
         "revision": record.revision + 1,
         "revised": timestamp(),

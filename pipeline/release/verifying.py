@@ -11,6 +11,7 @@ import imagehash
 from PIL import ExifTags, Image
 
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE, ReleaseFolder
+from aspects_db.pipeline.release.integrity import manifest_is_unchanged
 from aspects_db.pipeline.release.rule_checks import RULE_CHECKS
 from aspects_db.progress import Progress, silent
 
@@ -22,8 +23,7 @@ def verify(release: ReleaseFolder, progress: Progress = silent) -> list[str]:
 
 
 def _check_folder(release: ReleaseFolder) -> Iterator[str]:
-    table = (release.path / MANIFEST_FILE).read_bytes()
-    if hashlib.sha256(table).hexdigest() != release.record.manifest_sha256:
+    if not manifest_is_unchanged(release):
         yield f"{MANIFEST_FILE} does not match its checksum in {RECORD_FILE}"
     if not (release.path / CARD_FILE).is_file():
         yield f"{CARD_FILE} is missing"

@@ -2,15 +2,20 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
 
+from aspects_db.db.photos import in_chunks
 from aspects_db.pipeline.card import CARD_FOLDER, make_card
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
 from aspects_db.workspace.files import write_atomically
+
+_THREADS, _BATCH = 8, 64  # the images may come from across a network
 
 
 def write_release(
@@ -24,9 +29,16 @@ def write_release(
     files = manifest["file"].tolist()
     for parent in {"images", *(file.rpartition("/")[0] for file in files)}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    for done, (file, sha256) in enumerate(zip(files, manifest["sha256"].tolist(), strict=True), 1):
-        (folder / file).write_bytes(read_image(sha256))
-        progress("Writing the release", done, len(files))
+
+    def copy(batch: Sequence[tuple[str, str]]) -> int:
+        for file, sha256 in batch:
+            (folder / file).write_bytes(read_image(sha256))
+        return len(batch)
+
+    batches = in_chunks(list(zip(files, manifest["sha256"].tolist(), strict=True)), _BATCH)
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for done in accumulate(threads.map(copy, batches)):
+            progress("Writing the release", done, len(files))
     record, documents = encode_release(record, manifest)
     finish_release(folder, documents | make_card(record, manifest, read_image))
 

@@ -10,6 +10,7 @@ from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.removal.takedown import take_down
 from aspects_db.workspace import store
+from aspects_db.workspace.remote import RemoteFolder
 from tests.photos import TWO_CELLS, add_photos, release
 from tests.scale.services import PASSWORD, free_port
 from tests.support import COMMAND, cli
@@ -79,3 +80,21 @@ def test_a_full_disk_loses_nothing(make_workspace, room):
     assert not list(full.root.glob("releases/*"))
     cli("-w", full.root, "build")
     assert read_release(full.releases_path / "v1").manifest.equals(release(clean).manifest)
+
+
+@pytest.mark.parametrize("format", ["imagefolder", "parquet", "webdataset"])
+def test_an_export_to_a_bucket_equals_one_to_a_folder(workspace, s3, configure, tmp_path, format):
+    add_photos(configure(workspace, s3), {"young dog": 4, "old dog": 4}, license=4)
+    release(workspace)
+    url = f"{workspace.exports_place('v1')}/{format}"
+    export = ["-w", workspace.root, "export", "v1", "--format", format]
+    cli(*export, tmp_path / "out")
+    cli(*export, url)
+    assert "already holds an export" in cli(*export, url, status=2).stderr
+    cli(*export, url, "--overwrite")
+    bucket, local = RemoteFolder(url, workspace.root), tmp_path / "out"
+    files = {str(f.relative_to(local)): f.read_bytes() for f in local.rglob("*") if f.is_file()}
+    assert {name: bucket.read(name) for name in bucket.sizes()} == files
+    assert "is not an export" in cli(*export, s3["ASPECTS_DB_IMAGES_URL"], status=2).stderr
+    take_down(workspace, ["0"])
+    assert bucket.sizes() == {}

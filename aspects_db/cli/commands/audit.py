@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from aspects_db.cli.context import release_argument
 from aspects_db.cli.terminal import print_json, print_table
 
 _DUPLICATES_SHOWN = 20
 
 
 @click.command()
-@click.argument("release", type=click.Path(path_type=Path))
+@release_argument()
 @click.option(
     "--distance",
     type=click.IntRange(0, 16),

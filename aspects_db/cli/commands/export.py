@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from aspects_db.cli.context import release_argument, use_settings
 from aspects_db.cli.terminal import progress_bars
+from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
     from aspects_db.spec.model import ExportFormat
 
 
 @click.command()
-@click.argument("release", type=click.Path(path_type=Path))
-@click.argument("out", type=click.Path(path_type=Path))
+@release_argument()
+@click.argument("out")
 @click.option(
     "--format",
     type=click.Choice(["imagefolder", "parquet", "webdataset", "urls"], case_sensitive=False),
@@ -27,22 +29,25 @@ if TYPE_CHECKING:
     help="Export the pixels of photos whose licence is unknown or forbids passing them on.",
 )
 def export(
-    release: Path, out: Path, format: "ExportFormat", overwrite: bool, ignore_licenses: bool
+    release: Path, out: str, format: "ExportFormat", overwrite: bool, ignore_licenses: bool
 ) -> None:
-    """Publish a release, with its card, credits and checksums."""
+    """Publish a release to a folder or a bucket, with its card, credits and checksums."""
     from aspects_db.pipeline.export import export_release
+    from aspects_db.workspace.remote import as_place
 
+    use_settings()
     with progress_bars() as progress:
         exported = export_release(
             release,
-            out,
+            as_place(out),
             format,
             overwrite=overwrite,
             ignore_licenses=ignore_licenses,
             progress=progress,
         )
+    shown = without_secrets(out) if "://" in out else out
     what = "addresses of " * (format == "urls") + f"{exported.images:,} images"
-    click.echo(f"Exported {what} to {out}. Its README.md says how to load it.")
+    click.echo(f"Exported {what} to {shown}. Its README.md says how to load it.")
 
 
 @click.command()

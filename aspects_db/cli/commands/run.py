@@ -10,6 +10,7 @@ from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel, print_release, print_scores, print_whereabouts
 from aspects_db.cli.terminal import progress_bars
 from aspects_db.errors import ReviewNeeded
+from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
     from aspects_db.flows.build import Run
@@ -93,6 +94,8 @@ def _report(outcome: "Run") -> None:
     click.echo()
     print_scores(outcome.results)
     click.echo()
+    for place in outcome.exports:
+        click.echo(f"An export is in {without_secrets(str(place))}")
     print_whereabouts(outcome.built)
 
 
