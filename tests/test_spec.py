@@ -2,6 +2,7 @@ import pytest
 
 from aspects_db.errors import BadInput
 from aspects_db.spec import clean_tag, parse_spec, read_spec_text
+from tests.support import SPEC
 
 SMALLEST = '[nouns]\na = ["dog"]\n[aspects.age]\nleft = ["young"]\nright = ["old"]\n'
 
@@ -91,3 +92,20 @@ def test_an_oversized_spec_is_refused(tmp_path):
     path.write_text(SMALLEST + "#" * 1_000_000)
     with pytest.raises(BadInput, match="at most 1,000,000 bytes"):
         read_spec_text(path)
+
+
+def test_no_break_spaces_are_spaces():
+    assert parse_spec(SPEC.replace(" = ", "\xa0=\xa0")) == parse_spec(SPEC)
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ('"every day"', "not a cron schedule"),
+        ('"0 25 * * *"', "not a cron schedule"),
+        ('{ cron = "0 3 * * *", timezone = "Europe/Berlim" }', "berlin"),
+    ],
+)
+def test_a_wrong_schedule_is_named(value, words):
+    with pytest.raises(BadInput, match=f"crawl.schedule.*{words}"):
+        parse_spec(SPEC.replace("[filters]", f"schedule = {value}\n[filters]"))

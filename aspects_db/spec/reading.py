@@ -12,6 +12,7 @@ from aspects_db.spec.model import Spec
 MAX_SPEC_BYTES = 1_000_000
 MAX_SEED_PAIRS = 1_000_000
 _PROBLEMS_SHOWN = 5
+_NO_BREAK_SPACE = "\xa0"  # comes unseen with text that is copied from a web page
 
 
 def read_spec_text(path: Path) -> str:
@@ -29,7 +30,7 @@ def read_spec_text(path: Path) -> str:
 
 def parse_spec(text: str, origin: str | Path = "the spec") -> Spec:
     try:
-        spec = Spec.model_validate(tomllib.loads(text))
+        spec = Spec.model_validate(tomllib.loads(text.replace(_NO_BREAK_SPACE, " ")))
     except ValidationError as error:
         problems = [f"{origin}: {_describe(problem)}" for problem in error.errors()]
         raise BadInput("\n".join(problems[:_PROBLEMS_SHOWN])) from None

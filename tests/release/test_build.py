@@ -15,6 +15,7 @@ from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
 from aspects_db.pipeline.review.approval import approve
 from aspects_db.pipeline.selection.pool import rank
+from aspects_db.sandbox import SandboxPhoto, faults
 from tests.photos import TWO_CELLS, add_photos, edit_spec, make_photos, release, store
 from tests.support import COMMAND, SPEC, cli
 
@@ -160,3 +161,14 @@ def test_a_build_killed_before_its_last_rename_is_finished(workspace):
     path.rename(path.with_name(".staging-1"))
     assert build(workspace).path == path
     assert list(workspace.releases_path.iterdir()) == [path]
+
+
+def test_a_build_during_an_outage_fails_and_the_next_is_whole(workspace, serve):
+    sandbox = serve([SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(20)])
+    cli("-w", workspace.root, "crawl")
+    cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+    sandbox.fail_images(faults.status(502), ids=["3", "4", "5"])
+    assert "could not be fetched" in cli("-w", workspace.root, "build", status=1).stderr
+    assert not list(workspace.root.glob("releases/*"))
+    sandbox.heal()
+    assert len(release(workspace).manifest) == 20
