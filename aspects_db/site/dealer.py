@@ -48,18 +48,13 @@ class Dealer:
                 taken = held[words] >= wanted and words not in kept
                 return skipped.get(words, -1), screens[words] >= wanted, taken
 
-            def cell(words: Words | None) -> int | None:
-                if words is None or words not in board.numbers:
-                    return None
-                return board.stakes.side_of[board.numbers[words]] // 2
-
             free = {w: reluctance(w) for w in board.queue_for(reviewer) if w != showing}
             ahead: list[Words] = []
             while free and len(ahead) < AHEAD:
-                # One rejection can drop a whole cell, and should not empty the hand with it.
-                cells = set(map(cell, [showing, *ahead]))
+                # One rejection can drop a whole noun, and should not empty the hand with it.
+                nouns = {words[1] for words in (showing, *ahead) if words}
                 ahead.append(
-                    min(free, key=lambda w: (free[w], kept.get(w, len(kept)), cell(w) in cells))
+                    min(free, key=lambda w: (free[w], kept.get(w, len(kept)), w[1] in nouns))
                 )
                 del free[ahead[-1]]
             hand.showing, hand.ahead, hand.seen_at = showing, ahead, time.monotonic()
