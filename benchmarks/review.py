@@ -45,7 +45,7 @@ from aspects_db.spec import clean_tag
 from aspects_db.workspace import Workspace
 from benchmarks.populations import table3_population
 
-SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge 30 photos
+SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge a sheet
 REJECTED_SHARE = 0.2
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
 

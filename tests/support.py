@@ -1,7 +1,9 @@
 """What tests of every stage share."""
 
 import os
+import socket
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,17 @@ def cli(*arguments, status=0):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
+
+
+def eventually(check, seconds=240):
+    """The first true result of `check`. The deadline only ends a test that has already failed."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -5,6 +5,7 @@ Heads have antonyms, and "see also" links to the heads of related clusters.
 """
 
 import math
+import re
 from collections import defaultdict
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,10 @@ def _spelling(lemma: Any) -> str:
     return str(lemma.name()).lower().replace("_", " ")
 
 
+# NLTK cuts the quoted examples out of a gloss, and leaves their semicolons and authors.
+_EXAMPLES_REMAINS = re.compile(r";\s*[;-].*")
+
+
 class Sense:
     """One meaning, shared by its synonyms. There is one object for each."""
 
@@ -23,7 +28,7 @@ class Sense:
         self._wordnet = wordnet
         self._synset = synset
         self.words = tuple(dict.fromkeys(map(_spelling, synset.lemmas())))
-        self.definition: str = synset.definition()
+        self.definition: str = _EXAMPLES_REMAINS.sub("", synset.definition())
 
     def __lt__(self, other: "Sense") -> bool:
         return (self.words, self.definition) < (other.words, other.definition)

@@ -16,24 +16,16 @@ import requests
 
 from aspects_db.sandbox import SandboxPhoto, faults
 from tests.photos import edit_spec
-from tests.support import COMMAND, cli
+from tests.support import COMMAND, cli, eventually
 
 PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
 NEW_PHOTOS = [SandboxPhoto(str(n), ["new dog"], uploaded=int(time.time())) for n in range(24, 27)]
 
 
-def until(find):
-    deadline = time.monotonic() + 240
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
-    return found
-
-
 class Served:
     def __init__(self, process, log):
         self.process, self.log = process, log
-        until(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None)
+        eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         self.site = re.search(r"Review site: +(\S+)", log.read_text())[1]
         self.api = re.search(r"PREFECT_API_URL=(\S+)", log.read_text())[1]
@@ -53,7 +45,7 @@ class Served:
             ended = state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
             return state if state["name"] == name or ended else None
 
-        state = until(settled)
+        state = eventually(settled)
         assert state["name"] == name, state
         return state
 

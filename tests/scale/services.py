@@ -9,27 +9,15 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psycopg
 
+from tests.support import eventually, free_port
+
 PASSWORD = "hunter2"
 _numbers = itertools.count()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def until(find, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := find()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return found
 
 
 def _listens(port):
@@ -105,7 +93,7 @@ def s3_server():
     """Yield its settings."""
     port = free_port()
     with running("moto.server", "--host", "127.0.0.1", "--port", port):
-        until(lambda: _listens(port))
+        eventually(lambda: _listens(port))
         yield {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": "testing",
@@ -121,7 +109,7 @@ class Dask:
         self.scheduler = stack.enter_context(
             running("dask", "scheduler", "--port", 0, *self._local)
         )
-        until(lambda: self._file.exists() and self._file.read_text().endswith("}"))
+        eventually(lambda: self._file.exists() and self._file.read_text().endswith("}"))
         self.address = json.loads(self._file.read_text())["address"]
 
     def scale(self, workers):

@@ -14,8 +14,8 @@ from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.sandbox import SandboxPhoto, faults
 from tests.flickr.support import stored
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release
-from tests.scale.services import PASSWORD, free_port, until
-from tests.support import COMMAND, cli, corpus
+from tests.scale.services import PASSWORD
+from tests.support import COMMAND, cli, corpus, eventually, free_port
 
 PHOTOS = [SandboxPhoto(str(n), ["old dog"]) for n in range(60)]
 
@@ -44,7 +44,7 @@ def test_real_photos_give_the_same_manifest_with_a_worker_killed(make_workspace,
             return len(load_outcomes(connection))
 
     with subprocess.Popen([*COMMAND, "-w", cluster.root, "build"]) as build:
-        until(lambda: fetched() > 700 or build.poll() is not None, 400)
+        eventually(lambda: fetched() > 700 or build.poll() is not None, 400)
         dask.workers[0].kill()
         assert fetched() < 2226
     assert build.returncode == 0

@@ -18,8 +18,8 @@ from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.sandbox import SandboxPhoto
 from tests.flickr.support import stored
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release
-from tests.scale.services import PASSWORD, free_port, until
-from tests.support import COMMAND, cli
+from tests.scale.services import PASSWORD
+from tests.support import COMMAND, cli, eventually, free_port
 
 PHOTOS = [
     SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"], f"{n % 7}@N01", title="a\0b\t\\N é")
@@ -130,7 +130,7 @@ def test_a_restart_during_a_build_loses_nothing(on_postgres, workspace, postgres
 
     command = [*COMMAND, "-w", on_postgres.root, "build"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
-        kept = until(saved)
+        kept = eventually(saved)
         postgres.crash()
         error = build.communicate()[1]
     postgres.start()

@@ -12,8 +12,8 @@ from aspects_db.pipeline.removal.takedown import take_down
 from aspects_db.workspace import store
 from aspects_db.workspace.remote import RemoteFolder
 from tests.photos import TWO_CELLS, add_photos, release
-from tests.scale.services import PASSWORD, free_port
-from tests.support import COMMAND, cli
+from tests.scale.services import PASSWORD
+from tests.support import COMMAND, cli, free_port
 
 
 @pytest.fixture(params=["folder", "s3"])

@@ -3,14 +3,12 @@
 import html
 import json
 import re
-import socket
-import time
 from urllib.parse import parse_qsl
 
 import requests
 
 from aspects_db.db.review import load_events
-from tests.support import cli
+from tests.support import cli, eventually
 
 
 class Reviewer(requests.Session):
@@ -58,14 +56,6 @@ def photo_ids(sheet, part="sample"):
     return re.findall(r"<h2>Photo (\w+)</h2>", tiles)
 
 
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
-
-
 def log(workspace):
     with workspace.database.read() as connection:
         events = load_events(connection).values()
@@ -78,8 +68,3 @@ def status(workspace):
 
 def states(workspace):
     return {f"{p['adjective']} {p['noun']}": p["state"] for p in status(workspace)["pairs"]}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

@@ -8,8 +8,8 @@ import requests
 from aspects_db.errors import BadInput
 from aspects_db.site.access import Access
 from tests.photos import TWO_CELLS, add_photos
-from tests.site.support import free_port, log
-from tests.support import COMMAND, cli
+from tests.site.support import log
+from tests.support import COMMAND, cli, free_port
 
 VOTE = {"action": {"kind": "accept", "pair": ["old", "dog"]}}
 

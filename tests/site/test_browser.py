@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.site import serve_site
 from tests.photos import TWO_CELLS, add_photos
-from tests.site.support import eventually, free_port, log, states, status
-from tests.support import SPEC, cli
+from tests.site.support import log, states, status
+from tests.support import SPEC, cli, eventually, free_port
 
 TWO_REVIEWERS = SPEC + "[review]\nreviewers_per_pair = 2\n"
 
@@ -79,12 +79,12 @@ def test_striking_out_a_photo_and_an_owner(workspace, serve, browse):
     url = serve(workspace)
     page = browse(url)
     page.goto(f"{url}/pair?adjective=old&noun=dog")
-    expect(part(page, ".grid img")).to_have_count(30)
+    expect(part(page, ".grid img")).to_have_count(24)
     before = rows(page)
 
     for key in ("ArrowRight", "ArrowRight", "x"):
         page.keyboard.press(key)
-    expect(part(page, ".range")).to_have_text("1\N{EN DASH}30 of 39 photos")
+    expect(part(page, ".range")).to_have_text("1\N{EN DASH}24 of 39 photos")
     assert [place for place, row in enumerate(rows(page)) if row != before[place]] == [1]
 
     owner = page.locator(".chosen").get_attribute("data-owner")
@@ -103,7 +103,7 @@ def test_striking_out_a_photo_and_an_owner(workspace, serve, browse):
     expect(part(page, ".range")).to_contain_text("of 40 photos")
     assert sorted(rows(page)) == sorted(before)
     page.keyboard.press("m")
-    expect(part(page, ".grid img")).to_have_count(10)
+    expect(part(page, ".grid img")).to_have_count(16)
     assert not set(rows(page)) & set(before)
 
 

@@ -9,19 +9,19 @@ from aspects_db.sandbox import Dead, Generated, Sandbox, SandboxPhoto
 from aspects_db.site import desk
 from aspects_db.workspace import Workspace
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release, store
-from tests.site.support import eventually, log, photo_ids, states, words_of
-from tests.support import SPEC, cli
+from tests.site.support import log, photo_ids, states, words_of
+from tests.support import SPEC, cli, eventually
 
 
 def test_a_sheet_holds_the_photos_that_a_release_draws(workspace, serve, sign_in):
-    add_photos(workspace, {"old dog": 70, "young dog": 30})
+    add_photos(workspace, {"old dog": 58, "young dog": 24})
     reviewer = sign_in(serve(workspace))
     pages = [photo_ids(reviewer.sheet("old dog", page=page)) for page in range(3)]
     strip = photo_ids(reviewer.sheet("young dog"), "strip")
     manifest = release(workspace).manifest
-    assert list(map(len, pages)) == [30, 30, 10]
+    assert list(map(len, pages)) == [24, 24, 10]
     assert set(pages[0]) == set(manifest.query("adjective == 'old'")["photo_id"])
-    assert strip == pages[0][:10]
+    assert strip == pages[0][:6]
 
 
 def test_only_what_is_shown_is_downloaded_and_dead_links_give_way(workspace, serve, sign_in):
@@ -39,7 +39,7 @@ def test_only_what_is_shown_is_downloaded_and_dead_links_give_way(workspace, ser
         sheet = sign_in(serve(workspace)).full_sheet("old dog")
         asked = [request.photo_id for request in sandbox.image_requests]
     shown = photo_ids(sheet) + photo_ids(sheet, "strip")
-    assert len(shown) == 40
+    assert len(shown) == 30
     assert sorted(one for one in asked if int(one) % 5) == sorted(shown)
     assert f'href="https://www.flickr.com/photos/10000001@N01/{shown[0]}"' in sheet
     assert "the top one took 100% of the photos" in words_of(sheet)

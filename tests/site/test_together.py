@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.photos import TWO_CELLS, add_photos, edit_spec
-from tests.site.support import eventually, log, states, status, words_of
-from tests.support import SPEC, cli
+from tests.site.support import log, states, status, words_of
+from tests.support import SPEC, cli, eventually
 
 FOUR_CELLS = {f"{a} {n}": 4 for a in ("young", "old", "small", "big") for n in ("dog", "cat")}
 

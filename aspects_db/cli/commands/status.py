@@ -6,7 +6,7 @@ import click
 
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel
-from aspects_db.cli.terminal import print_json, print_table
+from aspects_db.cli.terminal import format_bytes, print_json, print_table
 
 _PAIRS_SHOWN = 40
 
@@ -17,10 +17,12 @@ _PAIRS_SHOWN = 40
 def status(all_pairs: bool, as_json: bool) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
     from aspects_db.pipeline.funnel import trace_funnel
+    from aspects_db.pipeline.housekeeping import disk_use
     from aspects_db.pipeline.review.agreement import measure_agreement
     from aspects_db.pipeline.snapshot import take_snapshot
 
-    snapshot = take_snapshot(open_workspace())
+    workspace = open_workspace()
+    snapshot, disk = take_snapshot(workspace), disk_use(workspace)
     funnel, unapproved = trace_funnel(snapshot), snapshot.why_unapproved
     agreement = measure_agreement(snapshot.review)
     in_play = {(pair.adjective, pair.noun) for pair in funnel.pairs if pair.state != "dropped"}
@@ -30,7 +32,7 @@ def status(all_pairs: bool, as_json: bool) -> None:
             "agreement": agreement and asdict(agreement),
             "disagreements": [{"adjective": one, "noun": noun} for one, noun in disputed],
         }
-        print_json({"approved": not unapproved, **asdict(funnel), **review})
+        print_json({"approved": not unapproved, **asdict(funnel), **review, "disk": disk})
         return
     print_funnel(funnel)
     pairs = [p for p in funnel.pairs if all_pairs or p.state in ("accepted", "pending")]
@@ -60,6 +62,8 @@ def status(all_pairs: bool, as_json: bool) -> None:
             f"\nAgreement on {agreement.pairs:,} pairs seen by several reviewers: "
             f"{agreement.share:.0%}{alpha}. Open disagreements: {len(disputed):,}."
         )
+    sizes = (f"{name} {format_bytes(size)}" for name, size in disk.items() if size)
+    click.echo(f"\nDisk: {', '.join(sizes)}.")
     if funnel.steps[-1].photos:
         step = "review serve" if funnel.pending else "approve"
         click.echo(

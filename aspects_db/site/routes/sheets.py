@@ -8,13 +8,13 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from aspects_db.db.review import Kind
 from aspects_db.pipeline.review.log import Words
 from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH
-from aspects_db.pipeline.review.samples import SAMPLE_SIZE, count_owners, draw_sample
+from aspects_db.pipeline.review.samples import count_owners, draw_sample
 from aspects_db.site.context import TheVisit, Visit
 from aspects_db.site.routes.images import THUMBNAIL_EDGE
 
 router = APIRouter()
 
-_STRIP_SIZE = 10
+_SHEET_SIZE, _STRIP_SIZE = 24, 6  # Flickr's terms allow a page 30 photos
 
 
 @router.get("/")
@@ -55,9 +55,9 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         raise HTTPException(404, f'"{" ".join(words)}" is not in the lexicon, or has no photo.')
     number, pool, review = board.numbers[words], board.snapshot.pool, board.review
     links, opposite = board.pair_links(words), board.opposite_links(words)
-    pages = max(1, math.ceil(len(links) / SAMPLE_SIZE))
+    pages = max(1, math.ceil(len(links) / _SHEET_SIZE))
     page = min(page, pages - 1)
-    sample = draw_sample(desk.workspace, board.rows(links), SAMPLE_SIZE, page * SAMPLE_SIZE)
+    sample = draw_sample(desk.workspace, board.rows(links), _SHEET_SIZE, page * _SHEET_SIZE)
     strip = draw_sample(desk.workspace, board.rows(opposite), _STRIP_SIZE)
     missing = [one.row for one in sample + strip if not one.image]
     fetcher.want(missing, urgency)
@@ -76,7 +76,7 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "owners": count_owners(pool, links),
         "page": page,
         "pages": pages,
-        "first": page * SAMPLE_SIZE + 1,
+        "first": page * _SHEET_SIZE + 1,
         "sample": sample,
         "strip": strip,
         "opposites": board.opposites(words),
