@@ -105,7 +105,7 @@ class _Grid:
             for ranking in get_args(Ranking):
                 yield self._topic("Rankings", f"{name}, {ranking}", replace(one, ranking=ranking))
         for distance in get_args(Distance):
-            yield self._topic("Distances", f"K-NN, {distance}", replace(text, distance=distance))
+            yield self._topic("Distances", f"K-NN by {distance}", replace(text, distance=distance))
         for rule in get_args(Rule):
             decisions = cross_validate(default.scores, self._truth, rule)
             yield self._trial("Decisions", f"Direct, {rule}", default.scores, decisions)
