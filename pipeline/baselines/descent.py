@@ -11,8 +11,6 @@ from torch import Tensor, nn
 
 from aspects_db.pipeline.baselines.lessons import Integers, Lesson, Weights
 
-ROUND = 16_384  # images between two looks at dev, in a set with more than these
-
 _global_generator = threading.Lock()
 
 
@@ -49,16 +47,20 @@ def descend(
     seed: int,
     rate: float,
     rounds: int,
+    round_size: int,
     patience: int,
     smallest_batch: int = 32,
 ) -> Descent:
-    """Run AdamW on the `loss` of batches of train, and keep the weights that `judge` likes best."""
+    """Run AdamW on the `loss` of batches of train, and keep the weights that `judge` likes best.
+
+    It is asked after each round of about `round_size` images.
+    """
     size = len(lesson.train)
     batch = int(np.clip(size // 64, smallest_batch, 256))
-    batches_in_round = max(min(size, ROUND) // batch, 1)
+    batches_in_round = max(round_size // batch, 1)
     batches = _batches(size, batch, np.random.default_rng(seed))
     optimiser = torch.optim.AdamW(network.parameters(), rate, fused=True)
-    best, seen, waited = Descent(-np.inf, 0, weights_of(network)), 0, 0
+    best, seen, waited = Descent(-np.inf, 0, {}), 0, 0
     for _ in range(rounds):
         network.train()
         for _ in range(batches_in_round):
@@ -68,6 +70,7 @@ def descend(
             loss(rows).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             seen += len(rows)
+        optimiser.zero_grad()
         network.eval()
         waited += 1
         if (score := judge()) > best.score:

@@ -22,6 +22,7 @@ from aspects_db.pipeline.baselines.scores import Floats, Scores
 from aspects_db.pipeline.features.devices import best_device
 
 _RATES: tuple[float, ...] = (0.0001, 0.001, 0.01)
+_ROUND = 16_384  # the most images between two looks at dev
 
 
 class Concatenation(nn.Module):
@@ -135,14 +136,26 @@ class Fusion:
         def judge() -> float:
             return lesson.dev.judge(_answer(network, moments, lesson.dev), [task])
 
-        return descend(network, lesson, loss, judge, seed=seed, rate=rate, rounds=30, patience=3)
+        return descend(
+            network,
+            lesson,
+            loss,
+            judge,
+            seed=seed,
+            rate=rate,
+            rounds=30,
+            round_size=min(len(train), _ROUND),
+            patience=3 if len(train) < _ROUND else 2,
+        )
 
 
 def _logits(
     network: Network, moments: tuple[Floats, Floats], vectors: Floats, nouns: Integers
 ) -> Tensor:
     device = next(network.parameters()).device
-    scaled = torch.as_tensor((vectors - moments[0]) / moments[1], device=device)
+    vectors -= moments[0]  # in place, since Examples gives copies
+    vectors /= moments[1]
+    scaled = torch.as_tensor(vectors, device=device)
     return network.logits(scaled, torch.as_tensor(nouns, device=device))
 
 

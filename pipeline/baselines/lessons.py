@@ -20,7 +20,7 @@ Weights = dict[str, NDArray[Any]]
 Integers = NDArray[np.int64]
 
 ASPECT, POLARITY = "aspect", "polarity"
-_CHUNK = 2048
+_CHUNK = 512  # images: few enough to stay in the processor's cache
 
 
 class Vocabulary(BaseModel):

@@ -55,7 +55,7 @@ class _Regression:
         self._vectors, self._targets = train.inputs(members), targets[members]
         self._vectors -= self._mean
         self._vectors /= self._scale
-        steps = 30 if len(train) * len(self._mean) > _LARGE else 200
+        steps = 30 if _is_large(train) else 200
         self._model = LogisticRegression(warm_start=True, max_iter=steps, tol=3e-4)
         self.classes = np.unique(self._targets)
 
@@ -71,6 +71,10 @@ class _Regression:
         return weight, bias
 
 
+def _is_large(train: Examples) -> bool:
+    return bool(len(train) * train.source.shape[1] > _LARGE)
+
+
 def _tune(
     lesson: Lesson, fit: Callable[[float], Weights], judge: Callable[[Weights], float]
 ) -> tuple[Weights, float]:
@@ -80,7 +84,7 @@ def _tune(
         weights = fit(strength)
         if (score := judge(weights)) > top:
             top, best = score, (weights, strength)
-        elif score < top - _DROP:
+        elif score < top - _DROP or _is_large(lesson.train):
             break
     return best
 

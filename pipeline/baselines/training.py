@@ -75,6 +75,7 @@ def train_rows(
                 for row in rows_of(name, experiment):
                     by_task = {task: dev.judge(on_dev[row], [task]) for task in experiment.tasks}
                     trained.outcomes[row, STANDARD].dev.append(by_task)
+            del fitted  # or it would fill memory while the next seed trains
 
     jobs = [(name, one) for name in learners for one in experiments if rows_of(name, one)]
     shared = [job for job in jobs if job[0] not in alone]

@@ -1,6 +1,5 @@
 """XResNet's two trainings and their four read-outs; and its heads on a frozen trunk."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aspects_db.pipeline.baselines.descent import ROUND, descend, load_weights, seeded
+from aspects_db.pipeline.baselines.descent import descend, load_weights, seeded
 from aspects_db.pipeline.baselines.lessons import (
     Examples,
     Fitted,
@@ -26,8 +25,8 @@ from aspects_db.pipeline.features.encoders import load_timm
 from aspects_db.pipeline.features.names import Model
 
 _RATE = 0.001
-_EPOCHS = 8  # at most; a large set gets _ROUNDS, or one epoch if that is more
-_ROUNDS = 2
+_EPOCHS = 8  # at most: only as many as fit in _IMAGES, but at least one
+_IMAGES = 50_000
 
 
 class Labelling(NamedTuple):
@@ -117,11 +116,7 @@ class FrozenXResNet:
             return pooled_heads(resnet, self.targets.sizes(classes)).to(best_device())
 
     def _answer(self, heads: Heads, classes: Weights, examples: Examples) -> dict[str, Scores]:
-        batches = (
-            part
-            for chunk, _ in examples.chunks()
-            for part in torch.split(torch.as_tensor(chunk), 512)
-        )
+        batches = (torch.as_tensor(vectors) for vectors, _ in examples.chunks())
         return self.targets.read(heads, classes, batches, examples)
 
     def _train(self, lesson: Lesson, seed: int) -> Fitted:
@@ -133,8 +128,6 @@ class FrozenXResNet:
                 logits = heads(torch.as_tensor(lesson.train.inputs(rows), device=best_device()))
             return summed_loss(logits, targets[rows])
 
-        size = len(lesson.train)
-        rounds = max(min(_EPOCHS, _ROUNDS * ROUND // min(size, ROUND)), math.ceil(size / ROUND))
         best = descend(
             heads,
             lesson,
@@ -142,7 +135,8 @@ class FrozenXResNet:
             lambda: judge_rows(lesson, self._answer(heads, classes, lesson.dev)),
             seed=seed,
             rate=_RATE,
-            rounds=rounds,
+            rounds=int(np.clip(_IMAGES // len(lesson.train), 1, _EPOCHS)),
+            round_size=len(lesson.train),
             patience=2,
             smallest_batch=64,
         )
