@@ -3,10 +3,8 @@
 import hashlib
 import json
 import logging
-import os
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +28,7 @@ from aspects_db.pipeline.baselines.xresnet_rows import (
     judge_rows,
     pretrained,
 )
-from aspects_db.pipeline.features.devices import best_device, one_thread
+from aspects_db.pipeline.features.devices import best_device, side_by_side
 from aspects_db.pipeline.features.names import Model
 from aspects_db.pipeline.features.reading import read_image
 from aspects_db.progress import Progress, silent
@@ -100,7 +98,7 @@ class FineTunedXResNet:
             crop = crop.flip(2) if random.random() < 0.5 else crop
             return torch.as_tensor(pictures.normalize(crop, config["mean"], config["std"]))
 
-        with ThreadPoolExecutor(os.cpu_count(), initializer=one_thread) as threads:
+        with side_by_side(_BATCH) as threads:
             ahead = [threads.map(load, rows) for rows in batches[:1]]
             for number in range(len(batches)):
                 ahead += [threads.map(load, rows) for rows in batches[number + 1 : number + 2]]

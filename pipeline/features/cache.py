@@ -5,17 +5,17 @@ Any number of processes can add shards at once, and a kill loses only the one be
 
 import io
 import logging
-import os
 import uuid
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 
-import fsspec
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.settings import CACHE_URL, setting
+from aspects_db.workspace.remote import RemoteFolder, stored_at
 
 Features = NDArray[np.float32]
 
@@ -25,19 +25,20 @@ _log = logging.getLogger(__name__)
 
 class VectorCache:
     def __init__(self, shelf: str) -> None:
-        url = os.environ.get("ASPECTS_DB_CACHE_URL") or platformdirs.user_cache_dir("aspects-db")
+        url = setting(CACHE_URL) or stored_at("cache") or platformdirs.user_cache_dir("aspects-db")
         try:
-            self._files, root = fsspec.url_to_fs(url)
-        except (ValueError, ImportError) as error:
-            raise BadInput(f"ASPECTS_DB_CACHE_URL cannot be opened: {error}") from None
-        self._folder = f"{root.rstrip('/')}/{_FORMAT}/{shelf}"
+            self._place = RemoteFolder(str(url))
+        except BadInput as error:
+            raise BadInput(f"The feature cache ({CACHE_URL}): {error}") from None
+        self._files, self._folder = self._place.files, f"{self._place.root}/{_FORMAT}/{shelf}"
 
     def read(self, checksums: Collection[str]) -> Iterator[tuple[list[str], Features]]:
         """Shard by shard, the wanted checksums that it holds and their vectors."""
         wanted = set(checksums)
-        self._files.invalidate_cache(self._folder)
+        with self._place.explained():
+            paths = self._files.find(self._folder)
         # Sorted, so that of two processes' vectors for one image the same one always wins.
-        for path in sorted(self._files.find(self._folder)):
+        for path in sorted(paths):
             if not wanted:
                 return
             if not path.endswith(".npz"):
@@ -61,11 +62,10 @@ class VectorCache:
         np.savez(content, checksums=np.array(checksums, "S64"), vectors=vectors)
         stem = f"{self._folder}/{uuid.uuid4().hex}"
         try:
-            self._files.makedirs(self._folder, exist_ok=True)
-            self._files.pipe_file(f"{stem}.part", content.getvalue())
-            self._files.mv(f"{stem}.part", f"{stem}.npz")
-        except OSError as error:
-            raise AspectsDbError(
-                f"The feature cache cannot be written: {error}. "
-                "Set ASPECTS_DB_CACHE_URL to a folder with room."
-            ) from None
+            with self._place.explained():
+                self._files.makedirs(self._folder, exist_ok=True)
+                self._files.pipe_file(f"{stem}.part", content.getvalue())
+                self._files.mv(f"{stem}.part", f"{stem}.npz")
+        except AspectsDbError as error:
+            advice = f"Set {CACHE_URL} to move the feature cache."
+            raise AspectsDbError(f"{error} {advice}") from None

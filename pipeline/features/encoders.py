@@ -1,11 +1,8 @@
 """Running timm and transformers models, each with its own preprocessing."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +12,15 @@ from torch import Tensor
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.features.cache import Features
-from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16, one_thread
+from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16, side_by_side
 from aspects_db.pipeline.features.names import Model
 from aspects_db.pipeline.features.reading import read_image
 
 Inputs = dict[str, Tensor]
 
-_TRIAL = 8  # inputs on which bfloat16 is compared with float32
-_AGREEMENT = 0.9997  # the cosine asked of them, so that the worst of many stays above 0.999
+# The mean cosine with float32 that bfloat16 must reach on the first batch. The worst of many
+# images can stray ten times as far as the mean, and must stay above 0.999.
+_AGREEMENT = 0.99993
 
 
 class _Tower:
@@ -33,19 +31,25 @@ class _Tower:
         self._device = best_device()
         self._bfloat16: bool | None = None if has_fast_bfloat16(self._device) else False
 
-    @torch.inference_mode()
-    def __call__(self, inputs: Iterable[Inputs]) -> Features:
-        remaining, outputs = iter(inputs), []
-        while batch := list(islice(remaining, 8 if self._device.type == "cpu" else 64)):
-            if self._bfloat16 is None and len(batch) >= _TRIAL:
-                exact, quick = self._run(batch, False), self._run(batch, True)
-                self._bfloat16 = bool(torch.cosine_similarity(exact, quick).min() >= _AGREEMENT)
-                outputs.append(exact)
-            else:
-                outputs.append(self._run(batch, bool(self._bfloat16)))
-        vectors = torch.cat(outputs)
+    def __call__(self, items: Sequence[Any], prepare: Callable[[Any], Inputs]) -> Features:
+        size = 8 if self._device.type == "cpu" else 16
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+
+        def encode(batch: Sequence[Any]) -> Tensor:
+            inputs = list(map(prepare, batch))
+            if self._bfloat16 is not None or len(batch) < size:
+                return self._run(inputs, bool(self._bfloat16))
+            exact, quick = self._run(inputs, False), self._run(inputs, True)
+            self._bfloat16 = bool(torch.cosine_similarity(exact, quick).mean() >= _AGREEMENT)
+            return exact
+
+        # The trial goes alone, so that the precision of the others does not depend on timing.
+        outputs = [encode(batches.pop(0))] if self._bfloat16 is None else []
+        with side_by_side(len(batches)) as threads:
+            vectors = torch.cat([*outputs, *threads.map(encode, batches)])
         return (torch.nn.functional.normalize(vectors) if self._unit_length else vectors).numpy()
 
+    @torch.inference_mode()
     def _run(self, batch: list[Inputs], bfloat16: bool) -> Tensor:
         stacked = {key: torch.cat([one[key] for one in batch]).to(self._device) for key in batch[0]}
         with torch.autocast(self._device.type, torch.bfloat16, enabled=bfloat16):
@@ -62,17 +66,14 @@ class Encoder:
         self._texts = _Tower(lambda **ids: _pooled(self._network.get_text_features(**ids)), True)
 
     def encode_images(self, files: Sequence[Path]) -> Features:
-        # Pillow and torch release the GIL, so threads decode ahead while the network runs.
-        with ThreadPoolExecutor(os.cpu_count(), initializer=one_thread) as threads:
-            return self._images(threads.map(lambda file: self._prepare(read_image(file)), files))
+        return self._images(files, lambda file: self._prepare(read_image(file)))
 
     def encode_texts(self, texts: Sequence[str]) -> Features:
         # SigLIP pools the last position, so it must be padded to the length it was trained on.
         length = self._network.config.text_config.max_position_embeddings
         options = {"padding": "max_length", "max_length": length, "truncation": True}
-        return self._texts(
-            dict(self._tokenizer(text, return_tensors="pt", **options)) for text in texts
-        )
+        tokens = [self._tokenizer(text, return_tensors="pt", **options) for text in texts]
+        return self._texts(tokens, dict)
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -2,20 +2,25 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from aspects_db.db.photos import in_chunks
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.batches import cluster, run_batches
 from aspects_db.pipeline.features.cache import Features, VectorCache
 from aspects_db.pipeline.features.histogram import EDGE, histogram_features
 from aspects_db.pipeline.features.names import HISTOGRAM, Model, find_model, has_text_side
 from aspects_db.pipeline.features.reading import file_checksum, read_image
 from aspects_db.progress import Progress, silent
+from aspects_db.workspace import write_atomically
 
 Item = TypeVar("Item")
 
@@ -33,9 +38,7 @@ def extract_features(name: str, files: Sequence[Path], progress: Progress = sile
 def extract_with(model: Model, files: Sequence[Path], progress: Progress = silent) -> Features:
     cache = VectorCache(f"{model.key}/images")
     checksums = [file_checksum(file) for file in files]
-    return _through(
-        cache, checksums, files, partial(features_of_batch, model), partial(progress, _LABEL)
-    )
+    return _through(cache, checksums, files, partial(_encode, model), partial(progress, _LABEL))
 
 
 def embed_texts(name: str, texts: Sequence[str], progress: Progress = silent) -> Features:
@@ -48,9 +51,8 @@ def embed_texts(name: str, texts: Sequence[str], progress: Progress = silent) ->
     model = find_model(name)
     cache = VectorCache(f"{model.key}/texts")
     checksums = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
-    return _through(
-        cache, checksums, texts, partial(_embed_batch, model), partial(progress, "Embedding texts")
-    )
+    report = partial(progress, "Embedding texts")
+    return _through(cache, checksums, texts, partial(_embed, model), report)
 
 
 def features_of_batch(model: Model, files: Sequence[Path]) -> Features:
@@ -60,17 +62,33 @@ def features_of_batch(model: Model, files: Sequence[Path]) -> Features:
     return load_encoder(model).encode_images(files)
 
 
-def _embed_batch(model: Model, texts: Sequence[str]) -> Features:
+def _embed(model: Model, batches: Iterable[Sequence[str]]) -> Generator[tuple[int, Features]]:
     from aspects_db.pipeline.features.encoders import load_encoder
 
-    return load_encoder(model).encode_texts(texts)
+    yield from enumerate(map(load_encoder(model).encode_texts, batches))
+
+
+def _encode(model: Model, batches: Iterable[Sequence[Path]]) -> Generator[tuple[int, Features]]:
+    if not cluster.get():
+        return run_batches(partial(features_of_batch, model), batches)
+    # A worker need not see our disk, so the images travel with their batch.
+    parcels = ([(file.name, file.read_bytes()) for file in files] for files in batches)
+    return run_batches(partial(_features_of_parcel, model), parcels)
+
+
+def _features_of_parcel(model: Model, parcel: Sequence[tuple[str, bytes]]) -> Features:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(number), name) for number, (name, _) in enumerate(parcel)]
+        for file, (_, data) in zip(files, parcel, strict=True):
+            write_atomically(file, data)
+        return features_of_batch(model, files)
 
 
 def _through(
     cache: VectorCache,
     checksums: list[str],
     items: Sequence[Item],
-    compute: Callable[[Sequence[Item]], Features],
+    compute: Callable[[Iterable[Sequence[Item]]], Generator[tuple[int, Features]]],
     report: Callable[[int, int], None],
 ) -> Features:
     rows: dict[str, list[int]] = {}
@@ -90,12 +108,12 @@ def _through(
     report(0, total)
     for found, vectors in cache.read(rows):
         fill(found, vectors)
-    missing = list(rows)
-    for start in range(0, len(missing), _SHARD):
-        batch = missing[start : start + _SHARD]
-        vectors = compute([items[rows[checksum][0]] for checksum in batch])
-        cache.add(batch, vectors)
-        fill(batch, vectors)
+    if missing := list(in_chunks(list(rows), _SHARD)):
+        batches = [[items[rows[checksum][0]] for checksum in batch] for batch in missing]
+        with closing(compute(batches)) as results:
+            for number, vectors in results:
+                cache.add(missing[number], vectors)
+                fill(missing[number], vectors)
     return result
 
 

@@ -135,5 +135,5 @@ def test_an_unusable_cache_is_named(monkeypatch, cache):
     with pytest.raises(AspectsDbError, match="Set ASPECTS_DB_CACHE_URL"):
         VectorCache("shelf").add(["a" * 64], np.ones((1, 2), np.float32))
     monkeypatch.setenv("ASPECTS_DB_CACHE_URL", "nowhere://cache")
-    with pytest.raises(BadInput, match="ASPECTS_DB_CACHE_URL cannot be opened"):
+    with pytest.raises(BadInput, match=r"ASPECTS_DB_CACHE_URL\): nowhere://cache cannot be opened"):
         VectorCache("shelf")
