@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, cast
 
-from sqlalchemy import JSON, Connection, Table, insert
+from sqlalchemy import JSON, Connection, Table
 from sqlalchemy.exc import DBAPIError
 
 from aspects_db.db.database import is_postgres
@@ -16,20 +16,24 @@ def insert_rows(
     """New rows: through COPY on PostgreSQL."""
     if not rows:
         return
-    if not is_postgres(connection):
-        connection.execute(insert(table), [dict(zip(columns, row, strict=True)) for row in rows])
-        return
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
+    if encoded := [n for n, name in enumerate(columns) if isinstance(table.c[name].type, JSON)]:
+        rows = [[json.dumps(v) if n in encoded else v for n, v in enumerate(row)] for row in rows]
+    if is_postgres(connection):
+        _copy(connection, f"COPY {target} FROM STDIN", rows)
+    else:
+        marks = ", ".join("?" * len(columns))
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(map(tuple, rows)))
+
+
+def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:
     import psycopg
 
-    quote = connection.dialect.identifier_preparer.quote
-    statement = f"COPY {quote(table.name)} ({', '.join(map(quote, columns))}) FROM STDIN"
-    encoded = [n for n, name in enumerate(columns) if isinstance(table.c[name].type, JSON)]
     driver = cast(psycopg.Connection[Any], connection.connection.driver_connection)
     try:
         with driver.cursor() as cursor, cursor.copy(statement.encode()) as copy:
             for row in rows:
-                if encoded:
-                    row = [json.dumps(v) if n in encoded else v for n, v in enumerate(row)]
                 copy.write_row(row)
     except psycopg.Error as error:  # this went past SQLAlchemy, which would have wrapped it
         raise DBAPIError.instance(statement, None, error, psycopg.Error) from None

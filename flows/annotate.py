@@ -7,6 +7,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
+from aspects_db.flows.cluster import at_scale
 from aspects_db.flows.tasks import report_progress
 from aspects_db.pipeline.annotation.files.concepts import Concept, read_concepts
 from aspects_db.pipeline.annotation.inputs import TrainingSet
@@ -40,9 +41,11 @@ def train_annotator(
     """Train an annotator on a workspace's photos and tags. Paths start from the workspace."""
     folder = Workspace.open(Path(workspace))
     listed = read_concepts(folder.root / concepts)
-    data = gather(folder, features, download)
-    # Prefect would walk through every word and array of its arguments, looking for futures.
-    trained: Trained = fit(quote(data), listed, settings or Settings(), folder.root / out)  # type: ignore
+    settings, path = settings or Settings(), folder.root / out
+    with at_scale(folder.root):
+        data = gather(folder, features, download)
+        # Prefect would walk through every word and array of its arguments, looking for futures.
+        trained: Trained = fit(quote(data), listed, settings, path)  # type: ignore
     rows = [
         {"concept": one.concept, "images": one.images, "words": " ".join(one.words[:10])}
         for one in trained.evidence

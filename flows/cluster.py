@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cached_property
@@ -28,7 +28,6 @@ _log = logging.getLogger(__name__)
 _SECONDS_TO_CONNECT, _SECONDS_WITHOUT_WORKERS = 10, 60
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_POLLS = 5, 0.05  # at the workers, and at the results
 _GO_ON = "Then run the command again: it does only what is left."
-_IN_FLIGHT = 256  # enough for any cluster's threads, without holding every result at once
 # Workers get these with each batch. They never get the Flickr key.
 _SHARED = [settings.DATABASE_URL, settings.IMAGES_URL, *S3_SETTINGS.values()]
 
@@ -102,14 +101,16 @@ class _DaskCluster:
             ) from None
 
     def run(
-        self, work: Callable[[Batch], Result], batches: Sequence[Batch]
+        self, work: Callable[[Batch], Result], batches: Iterable[Batch]
     ) -> Generator[tuple[int, Result]]:
         waiting, running = enumerate(batches), dict[Any, int]()
+        self._count_threads()
         try:
-            self._await_workers()
             runner = self._as_task() or run_batch
             while True:
-                for number, batch in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+                # Enough to keep every thread busy, without holding all batches at once.
+                room = max(3 * self._count_threads() - len(running), 0)
+                for number, batch in itertools.islice(waiting, room):
                     key = f"aspects-db-{uuid.uuid4().hex}"
                     running[self.client.submit(runner, _Job(work, batch), key=key)] = number
                 if not running:
@@ -140,11 +141,12 @@ class _DaskCluster:
                 if done := [future for future in futures if future.done()]:
                     return done
                 time.sleep(_SECONDS_BETWEEN_POLLS)
-            self._await_workers()
+            self._count_threads()
 
-    def _await_workers(self) -> None:
+    def _count_threads(self) -> int:
+        """Of all workers, after waiting for one if there is none."""
         try:
-            if not self.client.nthreads():
+            while not (threads := self.client.nthreads()):
                 _log.info(f"{self._name} has no worker. Waiting for one.")
                 self.client.wait_for_workers(1, timeout=_SECONDS_WITHOUT_WORKERS)
         except (
@@ -155,6 +157,7 @@ class _DaskCluster:
             raise AspectsDbError(
                 f"{self._name} has no worker, or has gone. Mend that. {_GO_ON}"
             ) from None
+        return int(sum(threads.values()))
 
     def _result(self, future: Any) -> Any:
         from distributed import KilledWorker

@@ -1,6 +1,6 @@
 """Work in batches that are safe to repeat: here, or on a cluster where the caller has set one."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 class Cluster(Protocol):
     def run(
-        self, work: Callable[[Batch], Result], batches: Sequence[Batch]
+        self, work: Callable[[Batch], Result], batches: Iterable[Batch]
     ) -> Generator[tuple[int, Result]]:
         """Each batch's position and result, as they end. Closing it cancels the rest."""
 
@@ -19,10 +19,10 @@ cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 def run_batches(
-    work: Callable[[Batch], Result], batches: Sequence[Batch]
+    work: Callable[[Batch], Result], batches: Iterable[Batch]
 ) -> Generator[tuple[int, Result]]:
     """`work` and the batches must be picklable, and any path in them absolute."""
-    if batches and (elsewhere := cluster.get()):
+    if elsewhere := cluster.get():
         yield from elsewhere.run(work, batches)
     else:
         yield from enumerate(map(work, batches))

@@ -92,6 +92,6 @@ class RemoteFolder:
             why = str(error) if isinstance(error, OSError) else type(error).__name__
             why = why.replace(self.url, self.name)
             raise AspectsDbError(
-                f"The store {self.name} failed ({why}). Check its address and keys, and that the "
-                "bucket exists, then run the command again. Progress is kept."
+                f"The store {self.name} failed ({why}). Check its address and keys, and that it "
+                "exists and has room, then run the command again. Progress is kept."
             ) from None

@@ -1,17 +1,24 @@
 """PostgreSQL, S3 and two Dask workers together."""
 
 import gzip
+import sqlite3
 import subprocess
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from aspects_db.db.downloads import load_outcomes
 from aspects_db.flows.cluster import at_scale
+from aspects_db.pipeline.batches import cluster
+from aspects_db.pipeline.features import extract_features, extraction
 from aspects_db.pipeline.images import Unreachable, fetch, fetch_images
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.sources import sharding
 from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.sandbox import SandboxPhoto, faults
+from aspects_db.workspace.remote import RemoteFolder
+from tests.features.models import pictures, tiny_resnet
 from tests.flickr.support import stored
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release
 from tests.scale.services import PASSWORD
@@ -34,22 +41,22 @@ def large(postgres, s3, dask, configure):
 
 def test_real_photos_give_the_same_manifest_with_a_worker_killed(make_workspace, large, dask):
     spec = corpus("flickr8k/aspects.toml").read_text()
-    laptop, cluster = make_workspace(spec, "laptop"), large(make_workspace(spec, "cluster"))
-    for workspace in laptop, cluster:
+    laptop, many = make_workspace(spec, "laptop"), large(make_workspace(spec, "cluster"))
+    for workspace in laptop, many:
         cli("-w", workspace.root, "import", corpus("flickr8k/photos.csv"))
         cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
 
     def fetched():
-        with cluster.database.read() as connection:
+        with many.database.read() as connection:
             return len(load_outcomes(connection))
 
-    with subprocess.Popen([*COMMAND, "-w", cluster.root, "build"]) as build:
+    with subprocess.Popen([*COMMAND, "-w", many.root, "build"]) as build:
         eventually(lambda: fetched() > 700 or build.poll() is not None, 400)
         dask.workers[0].kill()
         assert fetched() < 2226
     assert build.returncode == 0
-    assert not (cluster.root / "images").exists()
-    path = cluster.releases_path / "v1"
+    assert not (many.root / "images").exists()
+    path = many.releases_path / "v1"
     assert "2,226 images in 7 cells" in cli("verify", path).stdout
     assert read_release(path).manifest.equals(release(laptop).manifest)
 
@@ -119,3 +126,30 @@ def test_a_scheduler_that_cannot_be_reached_is_named(workspace, configure, monke
     error = cli("-w", workspace.root, "build", status=1).stderr
     assert f"scheduler at tcp://{closed} does not answer" in error
     assert PASSWORD not in error
+
+
+def test_features_come_from_the_workers_and_are_cached_in_the_bucket(
+    workspace, large, tmp_path, monkeypatch
+):
+    model, files = str(tiny_resnet(tmp_path / "model")), pictures(tmp_path, 12)
+    with monkeypatch.context() as here:
+        here.setenv("ASPECTS_DB_CACHE_URL", str(tmp_path / "cache"))
+        expected = extract_features(model, files)
+    monkeypatch.delenv("ASPECTS_DB_CACHE_URL", raising=False)
+    monkeypatch.setattr(extraction, "_SHARD", 5)
+    monkeypatch.setattr("aspects_db.pipeline.features.encoders.load_encoder", None)
+    with at_scale(large(workspace).root):
+        assert np.allclose(extract_features(model, files), expected, atol=0.02)
+        assert len(RemoteFolder(workspace.setting("ASPECTS_DB_IMAGES_URL")).sizes("cache")) == 3
+        cluster.set(None)
+        assert np.allclose(extract_features(model, files), expected, atol=0.02)
+
+
+def test_in_a_flow_the_batches_are_task_runs(workspace, large):
+    add_photos(large(workspace), TWO_CELLS)
+    cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+    done = subprocess.run([*COMMAND, "-w", workspace.root, "run"], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    with closing(sqlite3.connect(workspace.root / ".prefect" / "prefect.db")) as prefect:
+        assert prefect.execute("SELECT 1 FROM task_run WHERE name LIKE 'batch%'").fetchall()
+    assert "40 images" in cli("verify", workspace.releases_path / "v1").stdout

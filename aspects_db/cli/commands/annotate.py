@@ -8,7 +8,7 @@ import click
 
 from aspects_db.cli import annotate_options as options
 from aspects_db.cli.annotate_options import FILE
-from aspects_db.cli.context import open_workspace
+from aspects_db.cli.context import open_workspace, use_settings
 from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.errors import BadInput
 from aspects_db.progress import Progress
@@ -44,6 +44,7 @@ def train(**given: Any) -> None:
     else:
         from aspects_db.pipeline.annotation import training
 
+        use_settings()
         with progress_bars() as progress:
             data, concepts, dev = _inputs(given, progress)
             trained = training.train(data, concepts, settings, dev, progress)
@@ -70,6 +71,7 @@ def run(**given: Any) -> None:
     """Label the images of TABLE (id, file)."""
     from aspects_db.pipeline.annotation import running
 
+    use_settings()
     _check_out(given)
     model, table, out = given["model"], given["table"], given["out"]
     imageclef, ready = given["layout"] == "imageclef", _feature_file(given)
@@ -114,6 +116,7 @@ def compare(**given: Any) -> None:
     from aspects_db.pipeline.annotation import comparing
     from aspects_db.pipeline.annotation.report import write_report
 
+    use_settings()
     with progress_bars() as progress:
         data, concepts, dev = _inputs(given, progress)
         assert dev

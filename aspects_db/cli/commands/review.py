@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from aspects_db.cli.context import open_workspace
+from aspects_db.cli.context import open_workspace, use_settings
 from aspects_db.cli.terminal import print_table, progress_bars
 
 _reviewer = click.option(
@@ -74,6 +74,7 @@ def suggest() -> None:
     """Score the pending pairs with SigLIP. Scores are hints, never verdicts."""
     from aspects_db.pipeline.review import scoring
 
+    use_settings()
     with progress_bars() as progress:
         scored = scoring.suggest(open_workspace(), progress)
     if not scored:
