@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
+# Tests start many processes, and each would compile torch afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint install models lock
 
 demo: $(READY)
