@@ -29,7 +29,7 @@ def test_every_command_and_flag_is_documented(name, command):
 
 
 def test_every_spec_key_is_documented():
-    page = (ROOT / "docs" / "spec.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("spec.md", "baselines.md"))
     tables = [getattr(field.annotation, "model_fields", {}) for field in Spec.model_fields.values()]
     assert [key for table in tables for key in table if f"`{key}`" not in page] == []
 

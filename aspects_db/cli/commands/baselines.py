@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from aspects_db.cli.context import release_argument, use_settings
 from aspects_db.cli.reports import print_scores
 from aspects_db.cli.terminal import print_json, print_table, progress_bars
 
@@ -12,7 +13,7 @@ _WORDS_SHOWN = 4
 
 
 @click.command()
-@click.argument("release", type=click.Path(path_type=Path))
+@release_argument()
 @click.option(
     "--out",
     metavar="DIR",
@@ -72,6 +73,7 @@ def baselines(release: Path, out: Path, **options: Any) -> None:
             if value is not None
         }
     )
+    use_settings()
     with progress_bars() as progress:
         results = run_baselines(release, out, settings, progress)
     print_scores(results)
