@@ -147,6 +147,7 @@ def _pairs(snapshot: Snapshot, links: pd.DataFrame, drops: dict[int, Drop]) -> l
             continue
         verdict = snapshot.review.verdicts.get((pair.adjective, pair.noun))
         state: State
+        reason: str | None
         if drop := drops.get(number):
             state, reason = "rejected" if verdict == Kind.REJECT else "dropped", drop.reason
         elif verdict == Kind.ACCEPT_UNSEEN:

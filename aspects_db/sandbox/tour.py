@@ -24,7 +24,9 @@ from aspects_db.workspace import Workspace, write_atomically
 _REVIEWER = "demo script"
 _CHANGES: dict[str, dict[str, object]] = {
     "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000},
-    "release": {"description": "A demo. The images are generated, and say nothing about real photos."},
+    "release": {
+        "description": "A demo. The images are generated, and say nothing about real photos."
+    },
 }
 
 

@@ -74,9 +74,10 @@ def shelve(
         shutil.rmtree(staged, ignore_errors=True)
         raise
     row = ReleaseRow.now(number, record.name, line_of(record.spec), digest_of(manifest))
-    images = manifest[LEDGER_COLUMNS[1:]]
+    images = manifest[LEDGER_COLUMNS[1:]].astype(object)
+    rows = images.where(images.notna(), None).to_numpy().tolist()
     with workspace.database.write() as connection:
-        record_release(connection, row, images.to_numpy(object, na_value=None).tolist())
+        record_release(connection, row, rows)
     return staged.rename(workspace.releases_path / record.name)
 
 

@@ -39,7 +39,7 @@ def is_large(photo: Integers, side: Integers) -> bool:
 def pin(options: pd.DataFrame, cells: Sequence[Cell], filters: Filters, staying: Mask) -> Mask:
     """The options that stay open."""
     photo, side = options["photo"].to_numpy(), options["side"].to_numpy()
-    market = _Market(photo, side, len(cells), _STAYING * staying)
+    market = _Market(photo, side, len(cells), np.where(staying, _STAYING, 0.0))
     worth = market.prices()[side] + market.liking
     best = worth == market.highest(worth)
     lead = market.highest(worth) - market.highest(np.where(best, -np.inf, worth))
