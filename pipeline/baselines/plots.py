@@ -17,6 +17,8 @@ def plot_scores(results: dict[str, Any]) -> str:
     """A panel for each measure and a line for each row, as a data: address."""
     details, best = results["details"], results["best_on_dev"]
     metrics = [metric for metric in METRICS if any(metric in one for one in details.values())]
+    frozen = "" if results["settings"]["finetune"] else ", frozen trunk"
+    titles = [ROWS[row].title + frozen * ROWS[row].is_xresnet for row in details]
     figure = Figure((11, 1.15 + 0.32 * len(details)), layout="constrained")
     panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.08})
     for panel, metric in zip(panels, metrics, strict=True):
@@ -31,7 +33,7 @@ def plot_scores(results: dict[str, Any]) -> str:
             chance = details["statistical"][metric]["score"]
             panel.axvline(chance, color=_PAPER, linestyle=":", linewidth=1, zorder=0)
         panel.set_title(TITLES[metric], loc="left", fontsize=11, fontweight="bold")
-        panel.set_yticks(range(len(details)), [ROWS[row].title for row in details])
+        panel.set_yticks(range(len(details)), titles)
         panel.set_ylim(len(details) - 0.4, -0.6)
         panel.grid(color=_RULE)
         panel.set_axisbelow(True)
