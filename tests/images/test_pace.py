@@ -9,6 +9,7 @@ from aspects_db.pipeline.images import Pace, pace
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1_000_000.0)
     monkeypatch.setattr(pace, "time", SimpleNamespace(time=lambda: clock.now))
+    monkeypatch.setattr(pace, "shared_time", lambda _: clock.now)
     return clock
 
 
