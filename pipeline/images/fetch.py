@@ -93,7 +93,8 @@ def _fetch_here(workspace: Workspace, rows: Sequence[int]) -> Generator[Results]
     yield {row: Problem.TAKEN_DOWN for row in rows if row not in addresses}
     pace = Pace(workspace.spec.crawl.downloads_per_second, database)
     ordered = {row: addresses[row] for row in rows if row in addresses}
-    with closing(fetch_all(ordered, pace, partial(_keep, store, banned), store.writers)) as batches:
+    keep = partial(_keep, store, banned)
+    with closing(fetch_all(ordered, pace, keep, store.writers, picklable=True)) as batches:
         for batch in batches:
             if lasting := _lasting(batch):
                 with database.write() as connection:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Lane = FileLane | HostLane
 
 _BATCH_SECONDS = 0.2
+WORTH_PROCESSES = 2000  # addresses
 
 
 def fetch_all(
@@ -28,12 +29,14 @@ def fetch_all(
     pace: Pace,
     finish: Callable[[int, bytes], T],
     spare_threads: int = 0,
+    *,
+    picklable: bool = False,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
     Each key gets one result: what `finish` made of the key and its bytes, a lasting Problem, or
     the Failure that outlasted the retries. `finish` runs on all cores, and on `spare_threads` more
-    if it also waits for a network.
+    if it also waits for a network. If it is `picklable`, a long run does it in other processes.
     """
     lanes = _queue_up(addresses, pace)
     batch: dict[int, T | Problem | Failure] = dict.fromkeys(addresses.keys() - lanes, Problem.GONE)
@@ -41,7 +44,8 @@ def fetch_all(
     for lane in dict.fromkeys(lanes.values()):
         agenda.add(lane, 0)
     left, batch_end = len(addresses), time.monotonic() + _BATCH_SECONDS
-    with closing(Workers(finish, spare_threads)) as workers:
+    processes = picklable and left >= WORTH_PROCESSES
+    with closing(Workers(finish, spare_threads, processes)) as workers:
         while left:
             free = workers.running < MAX_CONNECTIONS
             wake = min(batch_end, agenda.next_time() if free else math.inf)

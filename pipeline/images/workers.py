@@ -1,13 +1,14 @@
 """The threads that fetch and decode.
 
-Pillow and hashlib let go of Python's lock while they work, so threads keep the cores busy. Unlike
-processes they cost nothing to start and cannot outlive a killed run.
+Pillow and hashlib let go of Python's lock while they work, so threads use all cores and cost
+nothing to start. Passing the lock around wastes a third of their time, which processes save.
 """
 
 import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
@@ -19,6 +20,7 @@ from aspects_db.pipeline.images.download import download
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.files import read_file
 from aspects_db.pipeline.images.lanes import Job
+from aspects_db.pipeline.images.processes import Processes
 
 T = TypeVar("T")
 
@@ -26,13 +28,20 @@ T = TypeVar("T")
 class Workers(Generic[T]):
     """A thread for each job that is waiting for its bytes, and one for each core to finish them."""
 
-    def __init__(self, finish: Callable[[int, bytes], T], spare_threads: int) -> None:
+    def __init__(
+        self, finish: Callable[[int, bytes], T], spare_threads: int, processes: bool
+    ) -> None:
         self.running = 0
         self._finish = finish
         self._threads = 0
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[Job, int, Future[T] | Problem | Failure]] = SimpleQueue()
-        self._cores = ThreadPoolExecutor(_count_cores() + spare_threads, "decode")
+        cores = _count_cores()
+        self._cores = (
+            Processes(cores)
+            if processes and cores > 1 and not spare_threads
+            else ThreadPoolExecutor(cores + spare_threads, "decode")
+        )
         # The cores are ours already, and BLAS's own threads would spin against them.
         self._blas = threadpool_limits(1, "blas")
 
@@ -60,6 +69,8 @@ class Workers(Generic[T]):
         self._blas.restore_original_limits()
 
     def _work(self) -> None:
+        if isinstance(self._cores, Processes):
+            _wait_for_a_turn()
         while job := self._jobs.get():
             try:
                 self._fetch(job)
@@ -76,6 +87,13 @@ class Workers(Generic[T]):
             finished.add_done_callback(lambda future: self._done.put((job, size, future)))
         else:
             self._done.put((job, 0, data))
+
+
+def _wait_for_a_turn() -> None:
+    """On Linux, keep this thread from breaking into a decoding each time that a packet arrives."""
+    if hasattr(os, "SCHED_BATCH"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _count_cores() -> int:

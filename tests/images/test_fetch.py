@@ -1,4 +1,5 @@
 import importlib
+import multiprocessing
 import os
 import pickle
 import signal
@@ -13,7 +14,17 @@ import pytest
 
 from aspects_db.db.downloads import Problem, StoredImage, load_outcomes
 from aspects_db.db.photos import Photo, count_photos, save_photos
-from aspects_db.pipeline.images import Pace, Unreachable, fetch_all, fetch_images, lanes
+from aspects_db.errors import AspectsDbError
+from aspects_db.pipeline.images import (
+    Pace,
+    Unreachable,
+    fetch,
+    fetch_all,
+    fetch_images,
+    lanes,
+    schedule,
+    workers,
+)
 from aspects_db.pipeline.images import prepare_image as prepare
 from aspects_db.sandbox import Dead, Generated, Quirks, Sandbox, SandboxPhoto, faults
 from tests.support import SPEC
@@ -21,8 +32,9 @@ from tests.support import SPEC
 JPEG = Generated(1).jpeg()
 FETCH = """
 import sys, pathlib, signal
-from aspects_db.pipeline.images import fetch_images
+from aspects_db.pipeline.images import fetch_images, schedule
 from aspects_db.workspace import Workspace
+schedule.WORTH_PROCESSES = int(sys.argv[2])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 fetch_images(Workspace.open(pathlib.Path(sys.argv[1])), range(1, 11))
 """
@@ -267,15 +279,20 @@ def test_a_paused_host_holds_up_no_other(workspace, host):
 
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
-def test_a_kill_in_mid_file_keeps_the_rest_and_leaves_no_part(workspace, host, kill):
+@pytest.mark.parametrize("worth_processes", ["1", "1000"])
+def test_a_kill_in_mid_file_keeps_the_rest_and_leaves_no_part(
+    workspace, host, kill, worth_processes
+):
     sandbox, rows = host(workspace, 10)
     sandbox.script_image("4", faults.drip())
-    command = [sys.executable, "-c", FETCH, workspace.root]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    command = [sys.executable, "-c", FETCH, workspace.root, worth_processes]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
         while len(saved(workspace)) < 9 and process.poll() is None:
             time.sleep(0.05)
-        process.send_signal(kill)
-        assert process.wait(20) == -kill
+        # A terminal sends Ctrl-C to the whole group. The pipe closes when all of it has ended.
+        (os.killpg if kill == signal.SIGINT else os.kill)(process.pid, kill)
+        assert process.communicate(timeout=20)[1].count(b"Traceback") == (kill == signal.SIGINT)
+        assert process.returncode == -kill
     assert files(workspace) == {f"{one.sha256}.jpg" for one in right({*rows} - {4}).values()}
     asked(sandbox)
     assert fetch_images(workspace, rows) == right(rows)
@@ -317,3 +334,41 @@ def test_an_unplugged_disk_is_a_passing_failure(workspace, tmp_path):
     assert unreachable(workspace, [1]).outcomes == {}
     (disk / "a.jpg").write_bytes(JPEG)
     assert isinstance(fetch_images(workspace, [1])[1], StoredImage)
+
+
+@pytest.fixture
+def in_processes(monkeypatch):
+    monkeypatch.setattr(schedule, "WORTH_PROCESSES", 1)
+    monkeypatch.setattr(workers, "_count_cores", lambda: 2)
+
+
+def test_a_long_run_decodes_in_other_processes(workspace, host, in_processes, monkeypatch):
+    monkeypatch.setattr(fetch, "prepare_image", None)  # nothing may be decoded here
+    _, rows = host(workspace, 40)
+    assert fetch_images(workspace, rows) == right(rows)
+    assert files(workspace) == {f"{one.sha256}.jpg" for one in right(rows).values()}
+    assert not multiprocessing.active_children()
+
+
+def test_a_process_passes_on_why_the_store_failed(workspace, host, in_processes):
+    _, rows = host(workspace, 5)
+    workspace.images.root.write_text("in the way")
+    with pytest.raises(NotADirectoryError):
+        fetch_images(workspace, rows)
+    assert saved(workspace) == {}
+
+
+def kill_this_decoder(*_):
+    assert multiprocessing.parent_process()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_decoder_is_an_error_and_the_rerun_finishes(
+    workspace, host, in_processes, monkeypatch
+):
+    _, rows = host(workspace, 5)
+    with monkeypatch.context() as patch:
+        patch.setattr(fetch, "_keep", kill_this_decoder)
+        with pytest.raises(AspectsDbError, match="decodes images was killed"):
+            fetch_images(workspace, rows)
+    assert fetch_images(workspace, rows) == right(rows)
