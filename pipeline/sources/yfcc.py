@@ -91,10 +91,13 @@ def are_twins(one: str, other: str) -> bool:
 
 
 def _has_pair(tags: bytes, wanted: set[bytes], pair_tags: Set[str]) -> bool:
-    # Nearly every row ends here, and most need no decoding.
+    # Nearly every row ends here, and decoding costs more than all the rest: few tags need it.
+    if not wanted.isdisjoint(tags.translate(None, _DROPPED).lower().split(b",")):
+        return True
     if tags.isascii() and b"%" not in tags:
-        return not wanted.isdisjoint(tags.translate(None, _DROPPED).lower().split(b","))
-    return not pair_tags.isdisjoint(_tags(_text(tags)))
+        return False
+    coded = b",".join([tag for tag in tags.split(b",") if b"%" in tag or not tag.isascii()])
+    return not pair_tags.isdisjoint(_tags(_text(coded)))
 
 
 def _tags(text: str) -> frozenset[str]:

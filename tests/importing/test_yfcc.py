@@ -92,6 +92,14 @@ def test_every_form_keeps_the_photos_with_a_pair(run, stored, form):
     assert "0 new, 0 updated, 2 unchanged" in run(FORMS[form]).stdout
 
 
+@pytest.mark.parametrize(
+    "tags", ["caf%C3%A9,Old+Dog", "x,old%20dog", "old%2Cdog,x", "x,old\u2013dog", "%6Fld+dog"]
+)
+def test_a_pair_is_found_however_it_or_its_neighbours_are_encoded(run, stored, tags):
+    run(text([row(1, tags), row(2, "old,%20dog,old+dog%C3%A9")]))
+    assert stored().keys() == {"1"}
+
+
 def test_bad_rows(run, stored):
     rows = [["short"], row("x", ""), row(2, "", marker=7), row(3, "olddog", downloadurl="ftp://a")]
     result = run(text([*rows, row(4, "x" * 2_500_000), ROWS[0]]))
