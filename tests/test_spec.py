@@ -65,6 +65,7 @@ def test_case_spacing_and_repeats_do_not_matter():
         ("[crawl]\ndownloads_per_second = nan", "crawl.downloads_per_second"),
         ("[release]\nsplits = [50, 20, 30]", "release.splits: needs shares"),
         ("[release]\nzero_shot = ['dogs/age']", 'Did you mean "dog/age"?'),
+        ("[release]\nzero_shot = ['city/size']", "Name cells of your own, or none with []."),
         ("[aspects.b]\nleft = ['Old']\nright = ['x']", '"old" is in both aspects.age.right and'),
         ("[aspects.b]\nleft = ['a, b']\nright = ['x']", "holds a comma"),
         ("[aspects.b]\nleft = ['?']\nright = ['x']", "no letter or digit"),

@@ -177,5 +177,6 @@ class Spec(Table):
                 raise ValueError(
                     f'release.zero_shot: "{cell}" is not a noun/aspect of this spec.'
                     + did_you_mean(cell, list(known))
+                    + " Name cells of your own, or none with []."
                 )
         return self
