@@ -6,6 +6,7 @@ from aspects_db.pipeline.funnel import CellStatus, Funnel
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 
+NO_PHOTOS = "There are no photos yet. Run `aspects-db crawl` or `aspects-db import FILE`."
 _CELLS_NAMED = 5
 
 
@@ -13,7 +14,7 @@ def near_misses(funnel: Funnel) -> list[str]:
     """A line for each of the dropped cells that came closest, or for why there are none."""
     stored, matched, usable, counted, _ = funnel.steps
     if not stored.photos:
-        return ["There are no photos yet. Run `aspects-db crawl` or `aspects-db import FILE`."]
+        return [NO_PHOTOS]
     if not matched.photos:
         return ['No photo has an "adjective noun" tag of the lexicon. See `aspects-db expand`.']
     if not counted.photos:

@@ -12,6 +12,7 @@ from aspects_db.db.review import (
     load_events,
 )
 from aspects_db.errors import AspectsDbError, ReviewNeeded
+from aspects_db.pipeline.advice import NO_PHOTOS
 from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.review.log import replay, reviewer_name
@@ -81,6 +82,8 @@ def require_approval(snapshot: Snapshot) -> Approval:
 
 def next_step(funnel: Funnel) -> str:
     """What to do about a missing approval."""
+    if not funnel.steps[0].photos:
+        return NO_PHOTOS
     queue = len(funnel.pending)
     first = f"{queue:,} pairs have no verdict. {_HOW_TO_REVIEW}. Then run" if queue else "Run"
     return f"{first} `aspects-db approve --reviewer NAME`."

@@ -105,6 +105,7 @@ def test_the_closest_cell_comes_first_with_its_fix(workspace):
 
 def test_an_empty_workspace_says_what_comes_next(workspace):
     assert "no photos yet" in cli("-w", workspace.root, "status").stdout
+    assert "no photos yet" in cli("-w", workspace.root, "build", status=3).stderr
     assert status(workspace)["pairs"] == []
     add_photos(workspace, TWO_CELLS, license=0)
     assert "43 excluded licence" in cli("-w", workspace.root, "status").stdout
