@@ -1,6 +1,6 @@
 """The baselines' cost at the paper's size, and their scores over several releases.
 
-python -m benchmarks.baselines scale
+python -m benchmarks.baselines scale [--seeds N]
 python -m benchmarks.baselines scores TABLE SPEC [--features NAME] [--releases N]
 """
 
@@ -57,11 +57,12 @@ def main() -> None:
 
 
 @main.command()
-def scale() -> None:
+@click.option("--seeds", default=Baselines().seeds)
+def scale(seeds: int) -> None:
     """All thirteen rows with the default settings, on generated vectors with Table 3's counts."""
     manifest, spec = table_3()
     features, trunk = generate(manifest, 0), generate(manifest, 1)
-    vocabulary, settings, rows = describe(manifest, spec), Baselines(), list(ROWS)
+    vocabulary, settings, rows = describe(manifest, spec), Baselines(seeds=seeds), list(ROWS)
     words = [word for sides in vocabulary.words for side in sides for word in side]
     prompts = np.random.default_rng(2).normal(size=(len(words), len(vocabulary.nouns), WIDTH))
     pairs = {

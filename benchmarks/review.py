@@ -189,8 +189,8 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
 
 
 def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, pairs: int) -> None:
-    with (root / "aspects.toml").open("a") as spec:
-        spec.write(f"\n[review]\nreviewers_per_pair = {needed}\n")
+    spec = root / "aspects.toml"
+    spec.write_text(spec.read_text().replace("_per_pair = 1 ", f"_per_pair = {needed} "))
     database = Workspace.open(root).database
 
     def stored() -> int:
