@@ -133,13 +133,9 @@ def test_the_budget_is_a_sliding_hour(workspace):
 
 def test_the_budget_counts_retries_and_outlives_the_run(workspace, serve, monkeypatch):
     slept = []
-    clock = SimpleNamespace(
-        time=lambda: time.time() + sum(slept),
-        sleep=slept.append,
-        strftime=time.strftime,
-        localtime=time.localtime,
-    )
+    clock = SimpleNamespace(sleep=slept.append, strftime=time.strftime, localtime=time.localtime)
     monkeypatch.setattr(budget, "time", clock)
+    monkeypatch.setattr(budget, "shared_time", lambda _: time.time() + sum(slept))
     serve().script_api(faults.status(502))
     crawl(edited(workspace, crawl={"calls_per_hour": 2}))
     assert slept == []
