@@ -9,7 +9,7 @@ from functools import partial
 from io import BufferedReader
 from operator import itemgetter
 from pathlib import Path
-from urllib.parse import unquote_plus
+from urllib.parse import unquote_plus, unquote_to_bytes
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
@@ -66,7 +66,7 @@ def photos_among(
             report.videos += 1
         elif marker != b"0":
             report.refuse(BadRow(line, "its marker is neither 0 (photo) nor 1 (video)"))
-        elif _has_pair(fields[2], wanted, pair_tags):
+        elif fields[2] and _has_pair(fields[2], wanted, pair_tags):
             try:
                 yield line, _photo(fields, mirror)
                 report.rows_with_pair += 1
@@ -97,11 +97,11 @@ def _has_pair(tags: bytes, wanted: set[bytes], pair_tags: Set[str]) -> bool:
     if tags.isascii() and b"%" not in tags:
         return False
     coded = b",".join([tag for tag in tags.split(b",") if b"%" in tag or not tag.isascii()])
-    return not pair_tags.isdisjoint(_tags(_text(coded)))
+    return not pair_tags.isdisjoint(_tags(coded))
 
 
-def _tags(text: str) -> frozenset[str]:
-    return clean_tags(unquote_plus(text.replace("%2C", "").replace("%2c", "")))
+def _tags(field: bytes) -> frozenset[str]:
+    return clean_tags(_text(unquote_to_bytes(field.replace(b"%2C", b"").replace(b"%2c", b""))))
 
 
 def _text(field: bytes) -> str:
@@ -109,13 +109,13 @@ def _text(field: bytes) -> str:
 
 
 def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
-    photo_id, _, tags, owner, uploaded, title, page_url, url, license = map(_text, fields)
+    photo_id, _, _, owner, uploaded, title, page_url, url, license = map(_text, fields)
     if not values.is_web_address(url):
         raise values.BadValue(f"the url {quoted(url)} is not an http:// or https:// address")
     return Photo(
         SOURCE,
         photo_id,
-        _tags(tags),
+        _tags(fields[2]),
         title=unquote_plus(title).strip() or None,
         owner=values.given(owner),
         license=license_id(license),
