@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -16,6 +17,9 @@ os.environ.update(
 for name in list(os.environ):
     if name.startswith(("FLICKR_", "ASPECTS_DB_", "PREFECT_API_")):
         del os.environ[name]
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -76,7 +76,10 @@ def serving(workspace, program, log):
             yield served
         finally:
             os.killpg(process.pid, signal.SIGINT)  # as a terminal sends Ctrl-C
-            process.wait(120)
+            try:
+                process.wait(120)
+            finally:
+                process.kill()
     assert process.returncode == 0
     assert not re.search("Traceback|Warning", log.read_text()), log.read_text()
     for address in served.site, served.api:

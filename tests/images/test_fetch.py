@@ -31,11 +31,10 @@ from tests.support import SPEC
 
 JPEG = Generated(1).jpeg()
 FETCH = """
-import sys, pathlib, signal
+import sys, pathlib
 from aspects_db.pipeline.images import fetch_images, schedule
 from aspects_db.workspace import Workspace
 schedule.WORTH_PROCESSES = int(sys.argv[2])
-signal.signal(signal.SIGINT, signal.default_int_handler)
 fetch_images(Workspace.open(pathlib.Path(sys.argv[1])), range(1, 11))
 """
 
