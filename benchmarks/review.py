@@ -30,6 +30,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import numpy as np
+import tomlkit
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -189,8 +190,9 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
 
 
 def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, pairs: int) -> None:
-    spec = root / "aspects.toml"
-    spec.write_text(spec.read_text().replace("_per_pair = 1 ", f"_per_pair = {needed} "))
+    spec = tomlkit.parse((path := root / "aspects.toml").read_text())
+    spec["review"]["reviewers_per_pair"] = needed
+    path.write_text(tomlkit.dumps(spec))
     database = Workspace.open(root).database
 
     def stored() -> int:
