@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import requests
+import urllib3
 
 from aspects_db.sandbox import SandboxPhoto, faults
 from tests.photos import edit_spec
@@ -20,6 +21,8 @@ from tests.support import COMMAND, cli, eventually
 
 PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
 NEW_PHOTOS = [SandboxPhoto(str(n), ["new dog"], uploaded=int(time.time())) for n in range(24, 27)]
+# Prefect answers 503 while its database is busy. Its own clients then ask again, and so must we.
+WHILE_BUSY = urllib3.Retry(10, allowed_methods=None, status_forcelist=[503], backoff_factor=0.1)
 
 
 class Served:
@@ -30,9 +33,10 @@ class Served:
         self.site = re.search(r"Review site: +(\S+)", log.read_text())[1]
         self.api = re.search(r"PREFECT_API_URL=(\S+)", log.read_text())[1]
 
-    def ask(self, path, **body):
-        reply = requests.post(f"{self.api}/{path}", json=body, timeout=60)
-        reply.raise_for_status()
+    def ask(self, path, method="POST", **body):
+        url = f"{self.api}/{path}"
+        reply = urllib3.request(method, url, json=body, retries=WHILE_BUSY, timeout=120)
+        assert reply.status < 300, reply.data
         return reply.json()
 
     def start(self, name):
@@ -41,7 +45,7 @@ class Served:
 
     def wait_for(self, run, name):
         def settled():
-            state = requests.get(f"{self.api}/flow_runs/{run}", timeout=60).json()["state"]
+            state = self.ask(f"flow_runs/{run}", "GET")["state"]
             ended = state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
             return state if state["name"] == name or ended else None
 
