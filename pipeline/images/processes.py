@@ -20,6 +20,7 @@ _Call = tuple[Callable[[int, bytes], Any], int, bytes]
 
 _MOST_PROCESSES = 8  # one fetching process cannot keep more busy
 _PARCEL = 12  # images sent together, since a round trip costs a third as much as decoding one
+_KEPT_BYTES = 16_000_000
 
 
 class Processes:
@@ -78,6 +79,9 @@ def _end_with_parent() -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     threadpool_limits(1, "blas")
+    # Once it has freed a block this large, glibc keeps what is freed for the next image. Otherwise
+    # it may hand each image's memory back to the kernel, which doubles the cost of decoding.
+    bytes(_KEPT_BYTES)
 
 
 def _run(calls: Sequence[_Call]) -> list[Any]:
