@@ -3,6 +3,8 @@
 Command modules import the stages inside their commands, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from pathlib import Path
@@ -17,6 +19,13 @@ from aspects_db.errors import AspectsDbError
 
 
 class _Program(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        # Searching the libraries' own objects for garbage, as they load and again at exit, would
+        # add half a second to most commands.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **options)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
