@@ -69,12 +69,12 @@ def _features(
     workspace: Workspace, extractor: str, checksums: list[str], progress: Progress
 ) -> Array:
     """The extractors read files, and the store need not be a folder."""
-    parts = []
+    parts, store = [], workspace.images
     for block in blocks(len(checksums), 1024):
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, f"{checksum}.jpg") for checksum in checksums[block]]
             for file in files:
-                file.write_bytes(workspace.images.get(file.stem))
+                file.write_bytes(store.get(file.stem))
             parts.append(extract_features(extractor, files))
         progress("Extracting features", block.stop, len(checksums))
     return np.concatenate(parts)

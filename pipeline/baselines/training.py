@@ -1,6 +1,5 @@
 """Training every learner in every experiment. Test images are shown only to finished models."""
 
-import os
 import sys
 import threading
 import warnings
@@ -18,6 +17,7 @@ from aspects_db.pipeline.baselines.experiments import STANDARD, Experiment
 from aspects_db.pipeline.baselines.lessons import Examples, Learner, Lesson, Weights
 from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.pipeline.baselines.scores import Scores
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.progress import Progress
 
 _LABEL = "Training baselines"
@@ -101,7 +101,7 @@ def _workers() -> Iterator[ThreadPoolExecutor]:
     Left alone, numpy, scipy, scikit-learn and torch each keep a busy thread on every core, and on
     a loaded machine those spend most of their time waiting for each other.
     """
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = count_cores()
     workers = min(cores, _MOST_AT_ONCE)
     share = cores // workers
 

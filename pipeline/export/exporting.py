@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -17,6 +16,7 @@ from aspects_db import __version__
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.card.making import LOOPBACK
 from aspects_db.pipeline.card.rights import describe_unshareable
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.croissant import croissant
 from aspects_db.pipeline.export.destination import Destination
@@ -164,7 +164,7 @@ def _run(jobs: Sequence[Job], total: int, progress: Progress) -> None:
                 if stop.is_set():
                     return
 
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    threads = ThreadPoolExecutor(min(count_cores(), _MOST_THREADS))
     try:
         running = {threads.submit(work, number) for number in range(len(jobs))}
         while running:

@@ -1,7 +1,6 @@
 """The features stage: a vector for each image or text, computed once."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ import numpy as np
 from aspects_db.db.photos import in_chunks
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.batches import cluster, run_batches
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.features.cache import Features, VectorCache
 from aspects_db.pipeline.features.histogram import EDGE, histogram_features
 from aspects_db.pipeline.features.names import HISTOGRAM, Model, find_model, has_text_side
@@ -120,7 +120,7 @@ def _through(
 def _histograms(files: Sequence[Path], progress: Progress) -> Features:
     """Not cached: a histogram costs about a millisecond."""
     vectors = []
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(count_cores()) as threads:
         for vector in threads.map(lambda file: histogram_features(read_image(file, EDGE)), files):
             vectors.append(vector)
             progress(_LABEL, len(vectors), len(files))

@@ -16,6 +16,7 @@ from typing import Generic, TypeVar
 from threadpoolctl import threadpool_limits
 
 from aspects_db.db.downloads import Problem
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.images.download import download
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.files import read_file
@@ -36,7 +37,7 @@ class Workers(Generic[T]):
         self._threads = 0
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[Job, int, Future[T] | Problem | Failure]] = SimpleQueue()
-        cores = _count_cores()
+        cores = count_cores()
         self._cores = (
             Processes(cores)
             if processes and cores > 1 and not spare_threads
@@ -94,7 +95,3 @@ def _wait_for_a_turn() -> None:
     if hasattr(os, "SCHED_BATCH"):
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
-def _count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

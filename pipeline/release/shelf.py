@@ -58,18 +58,19 @@ def shelve(
     progress: Progress,
 ) -> Path:
     """Write a release and enter it in the ledger. The caller holds the lock."""
+    store = workspace.images
 
     def read_image(sha256: str) -> bytes:
-        data = workspace.images.get(sha256)
+        data = store.get(sha256)
         if hashlib.sha256(data).hexdigest() != sha256:
-            workspace.images.delete(sha256)
+            store.delete(sha256)
             raise AspectsDbError(f"The stored image {sha256} was damaged. Rerun to fetch it again.")
         return data
 
     number = releases[-1].id + 1 if releases else 1
     staged = _staging(workspace, number)
     try:
-        write_release(staged, record, manifest, read_image, progress)
+        write_release(staged, record, manifest, read_image, progress, store.writers)
     except BaseException:
         shutil.rmtree(staged, ignore_errors=True)
         raise

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import imagehash
 from PIL import ExifTags, Image
 
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE, ReleaseFolder
 from aspects_db.pipeline.release.integrity import manifest_is_unchanged
 from aspects_db.pipeline.release.rule_checks import RULE_CHECKS
@@ -42,7 +42,7 @@ def _check_images(release: ReleaseFolder, progress: Progress) -> Iterator[str]:
         problem = _check_image(root, root / file, sha256, phash, (width, height))
         return problem and f"{file} {problem}"
 
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(count_cores()) as threads:
         for done, problem in enumerate(threads.map(check, *columns), 1):
             progress("Checking images", done, len(manifest))
             if problem:

@@ -11,11 +11,12 @@ import pandas as pd
 
 from aspects_db.db.photos import in_chunks
 from aspects_db.pipeline.card import CARD_FOLDER, make_card
+from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
 from aspects_db.workspace.files import write_atomically
 
-_THREADS, _BATCH = 8, 64  # the images may come from across a network
+_MOST_THREADS, _BATCH = 8, 64
 
 
 def write_release(
@@ -24,8 +25,12 @@ def write_release(
     manifest: pd.DataFrame,
     read_image: Callable[[str], bytes],
     progress: Progress,
+    spare_threads: int = 0,
 ) -> None:
-    """Images are copies, not links, so that editing a release cannot harm the store."""
+    """Images are copies, not links, so that editing a release cannot harm the store.
+
+    More threads than cores only slow each other, unless `read_image` waits for a network.
+    """
     files = manifest["file"].tolist()
     for parent in {"images", *(file.rpartition("/")[0] for file in files)}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
@@ -36,7 +41,7 @@ def write_release(
         return len(batch)
 
     batches = in_chunks(list(zip(files, manifest["sha256"].tolist(), strict=True)), _BATCH)
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(min(count_cores(), _MOST_THREADS) + spare_threads) as threads:
         for done in accumulate(threads.map(copy, batches)):
             progress("Writing the release", done, len(files))
     record, documents = encode_release(record, manifest)

@@ -338,7 +338,7 @@ def test_an_unplugged_disk_is_a_passing_failure(workspace, tmp_path):
 @pytest.fixture
 def in_processes(monkeypatch):
     monkeypatch.setattr(schedule, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(workers, "_count_cores", lambda: 2)
+    monkeypatch.setattr(workers, "count_cores", lambda: 2)
 
 
 def test_a_long_run_decodes_in_other_processes(workspace, host, in_processes, monkeypatch):
