@@ -1,6 +1,7 @@
 import importlib
 import pickle
 import pkgutil
+import resource
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -11,7 +12,7 @@ from aspects_db import db
 from aspects_db.db.database import Database
 from aspects_db.db.tables import metadata
 from aspects_db.errors import BadInput
-from aspects_db.workspace import Workspace
+from aspects_db.workspace import Workspace, write_atomically
 from tests.support import SPEC, cli
 
 
@@ -65,3 +66,16 @@ def test_a_damaged_database_is_named(tmp_path):
     (tmp_path / "aspects.toml").write_text(SPEC)
     (tmp_path / "aspects.db").write_text("not a database" * 100)
     assert "aspects.db: file is not a database" in cli("-w", tmp_path, "status", status=1).stderr
+
+
+def test_a_write_that_finds_no_room_names_its_folder_and_keeps_the_old_file(tmp_path):
+    write_atomically(path := tmp_path / "file", b"old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large") as raised:
+            write_atomically(path, bytes(2_000_000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert raised.value.filename == str(tmp_path)
+    assert [one.read_bytes() for one in tmp_path.iterdir()] == [b"old"]

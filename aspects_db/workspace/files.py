@@ -7,11 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def write_file(path: Path, data: bytes) -> None:
+    """A full disk's own error names no file, and so would not tell which disk it is."""
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        error.filename = error.filename or str(path.parent)
+        raise
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        temporary.write_bytes(data)
+        write_file(temporary, data)
         temporary.replace(path)
     except BaseException:
         temporary.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from aspects_db.pipeline.card import CARD_FOLDER, make_card
 from aspects_db.pipeline.cores import count_cores
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
-from aspects_db.workspace.files import write_atomically
+from aspects_db.workspace.files import write_atomically, write_file
 
 _MOST_THREADS, _BATCH = 8, 64
 
@@ -37,7 +37,7 @@ def write_release(
 
     def copy(batch: Sequence[tuple[str, str]]) -> int:
         for file, sha256 in batch:
-            (folder / file).write_bytes(read_image(sha256))
+            write_file(folder / file, read_image(sha256))
         return len(batch)
 
     batches = in_chunks(list(zip(files, manifest["sha256"].tolist(), strict=True)), _BATCH)

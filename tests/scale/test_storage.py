@@ -77,6 +77,7 @@ def test_a_full_disk_loses_nothing(make_workspace, room):
         text=True,
     )
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert str(full.root) in done.stderr
     assert not list(full.root.glob("releases/*"))
     cli("-w", full.root, "build")
     assert read_release(full.releases_path / "v1").manifest.equals(release(clean).manifest)
