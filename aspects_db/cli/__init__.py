@@ -20,9 +20,7 @@ from aspects_db.errors import AspectsDbError
 
 class _Program(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        # Searching the libraries' own objects for garbage, as they load and again at exit, would
-        # add half a second to most commands.
-        gc.set_threshold(50_000)
+        # Searching the libraries' objects for garbage at exit would add a third of a second.
         atexit.register(gc.freeze)
         return super().__call__(*arguments, **options)
 
