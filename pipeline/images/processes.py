@@ -29,7 +29,7 @@ class Processes:
     def __init__(self, cores: int) -> None:
         count = min(cores, _MOST_PROCESSES)
         self._waiting: SimpleQueue[tuple[Future[Any], _Call]] = SimpleQueue()
-        self._pool = ProcessPoolExecutor(count, get_context("spawn"), _end_with_parent)
+        self._pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
         self._senders = ThreadPoolExecutor(2 * count, "send", _ignore_ctrl_c)
 
     def submit(self, finish: Callable[[int, bytes], T], key: int, data: bytes) -> Future[T]:
@@ -72,12 +72,13 @@ def _ignore_ctrl_c() -> None:
 
 
 def _end_with_parent() -> None:
-    def watch() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+
+def _prepare_process() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     threadpool_limits(1, "blas")
     # Once it has freed a block this large, glibc keeps what is freed for the next image. Otherwise
     # it may hand each image's memory back to the kernel, which doubles the cost of decoding.
