@@ -2,8 +2,6 @@
 
 import hashlib
 import logging
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.arrays import Array, blocks
 from aspects_db.pipeline.annotation.inputs import TrainingSet, lasting_name
 from aspects_db.pipeline.annotation.texts import Texts
-from aspects_db.pipeline.features import extract_features
+from aspects_db.pipeline.features.stored import extract_stored
 from aspects_db.pipeline.images.fetch import fetch_images
 from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
@@ -68,13 +66,8 @@ def workspace_photos(
 def _features(
     workspace: Workspace, extractor: str, checksums: list[str], progress: Progress
 ) -> Array:
-    """The extractors read files, and the store need not be a folder."""
     parts, store = [], workspace.images
     for block in blocks(len(checksums), 1024):
-        with tempfile.TemporaryDirectory() as folder:
-            files = [Path(folder, f"{checksum}.jpg") for checksum in checksums[block]]
-            for file in files:
-                file.write_bytes(store.get(file.stem))
-            parts.append(extract_features(extractor, files))
+        parts.append(extract_stored(extractor, store, checksums[block]))
         progress("Extracting features", block.stop, len(checksums))
     return np.concatenate(parts)

@@ -1,13 +1,12 @@
 """Scoring each pair's sample with a model that embeds both images and texts."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from aspects_db.pipeline.features import Features, embed_texts, extract_features
+from aspects_db.pipeline.features import Features, embed_texts
 from aspects_db.pipeline.features.names import require_models_extra
+from aspects_db.pipeline.features.stored import extract_stored
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.log import Words
@@ -80,11 +79,8 @@ def embed_sample(workspace: Workspace, ranked: Integers) -> Features:
             break
         fetch_images(workspace, missing)
         tried.update(missing)
-    with tempfile.TemporaryDirectory() as folder:
-        files = {one.image.sha256: Path(folder, f"{one.row}.jpg") for one in sample if one.image}
-        for sha256, file in files.items():
-            file.write_bytes(workspace.images.get(sha256))
-        return extract_features(MODEL, list(files.values()))
+    checksums = dict.fromkeys(one.image.sha256 for one in sample if one.image)
+    return extract_stored(MODEL, workspace.images, checksums)
 
 
 def _polarity(words: Words, images: Features, opposite: Features, others: Sequence[str]) -> float:
