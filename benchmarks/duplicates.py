@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from aspects_db.pipeline.selection.duplicates import Hashes, combine_nearby
+from aspects_db.pipeline.rules.duplicates import Hashes, combine_nearby
 
 COUNT, COPIES, SAMPLE, DISTANCE = 1_000_000, 100_000, 5000, 6
 

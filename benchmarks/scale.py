@@ -17,11 +17,11 @@ import pandas as pd
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
 from aspects_db.db.releases import LEDGER_COLUMNS
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.selection.drawing import draw
-from aspects_db.pipeline.selection.history import History
+from aspects_db.pipeline.rules.drawing import draw
+from aspects_db.pipeline.rules.history import History
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 from benchmarks.commands import Cost, measure
 
 PROGRAM = [sys.executable, "-m", "benchmarks.scale"]

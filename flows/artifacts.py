@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from prefect.artifacts import create_table_artifact
 
 from aspects_db.pipeline.baselines.running import Results
-from aspects_db.pipeline.card import noun_by_aspect
-from aspects_db.pipeline.funnel import Funnel, PairStatus
 from aspects_db.pipeline.release.building import Built
+from aspects_db.pipeline.release.card import noun_by_aspect
 from aspects_db.pipeline.release.format import read_record
+from aspects_db.pipeline.rules.funnel import Funnel, PairStatus
 
 _SCORES = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
 

@@ -14,9 +14,9 @@ from prefect.runtime import deployment
 from aspects_db.flows import artifacts, tasks
 from aspects_db.flows.cluster import at_scale
 from aspects_db.pipeline.baselines.running import Results, check_baselines
-from aspects_db.pipeline.funnel import Funnel
 from aspects_db.pipeline.release.building import Built
 from aspects_db.pipeline.review.approval import is_approved
+from aspects_db.pipeline.rules.funnel import Funnel
 from aspects_db.workspace import Workspace
 
 GATE = "review-gate"

@@ -16,11 +16,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from aspects_db import __version__, settings
+from aspects_db import __version__, parallel, settings
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.flows.server import is_healthy
-from aspects_db.pipeline import batches as stages
-from aspects_db.pipeline.batches import Batch, Result
+from aspects_db.parallel import Batch, Result
 from aspects_db.settings import DASK_ADDRESS, setting, without_secrets
 from aspects_db.workspace.remote import S3_SETTINGS
 
@@ -37,11 +36,11 @@ def at_scale(folder: Path) -> Iterator[None]:
     """Give the stages this folder's settings, and the cluster that they name, if any."""
     with settings.settings_of(folder):
         dask = _DaskCluster(address) if (address := setting(DASK_ADDRESS)) else None
-        token = stages.cluster.set(dask)
+        token = parallel.cluster.set(dask)
         try:
             yield
         finally:
-            stages.cluster.reset(token)
+            parallel.cluster.reset(token)
             if dask and "client" in vars(dask):
                 dask.client.close()
 

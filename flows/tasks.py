@@ -13,19 +13,19 @@ from prefect.runtime import deployment
 from aspects_db.db.photos import count_photos
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.baselines.running import Results, run_baselines
-from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.export import export_release, is_exported
 from aspects_db.pipeline.features import HISTOGRAM, extract_features
-from aspects_db.pipeline.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.images import Unreachable
 from aspects_db.pipeline.release import building
 from aspects_db.pipeline.release.format import read_release
-from aspects_db.pipeline.removal import recheck as rechecking
+from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.sources import flickr
+from aspects_db.pipeline.upkeep import recheck as rechecking
 from aspects_db.progress import Progress, progress_lines
 from aspects_db.spec.model import ExportFormat
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 from aspects_db.workspace.remote import as_place
 
 _log = logging.getLogger(__name__)

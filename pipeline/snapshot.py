@@ -11,10 +11,9 @@ from aspects_db.db.downloads import Outcome, load_outcomes
 from aspects_db.db.photos import count_photos, scan_photos
 from aspects_db.db.review import Approval, Kind, last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.review.log import Review, replay
-from aspects_db.pipeline.selection.pool import Pool, gather_pool
-from aspects_db.pipeline.selection.usable import (
+from aspects_db.pipeline.rules.pool import Pool, gather_pool
+from aspects_db.pipeline.rules.usable import (
     on_both_sides,
     struck_out,
     unusable_records,
@@ -23,6 +22,7 @@ from aspects_db.pipeline.selection.usable import (
 from aspects_db.spec import Filters, Spec
 from aspects_db.thesaurus.lexicon import Lexicon
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 
 @dataclass(frozen=True)

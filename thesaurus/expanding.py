@@ -8,7 +8,7 @@ from aspects_db.spec import Spec, clean_tag
 from aspects_db.thesaurus.clashes import find_clashes
 from aspects_db.thesaurus.growth import Finding, Growth
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Origin, Refusal, Sides, fingerprint
-from aspects_db.thesaurus.manners import is_sexualised
+from aspects_db.thesaurus.offensive import is_sexualised
 from aspects_db.thesaurus.pairing import find_excluded_pairs, find_warnings
 from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.seeds import choose_senses

@@ -5,7 +5,7 @@ from typing import NamedTuple, get_args
 
 from aspects_db.spec import clean_tag
 from aspects_db.thesaurus.lexicon import Relation
-from aspects_db.thesaurus.manners import is_offensive
+from aspects_db.thesaurus.offensive import is_offensive
 from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.poles import Poles
 from aspects_db.thesaurus.wordnet import Sense, Use, WordNet

@@ -30,7 +30,7 @@ def release_argument(name: str = "release") -> Callable[[Command], Command]:
     """A release's folder, or just its name where it is in the workspace."""
 
     def find(context: click.Context, parameter: click.Parameter, path: Path) -> Path:
-        on_shelf = Path(context.obj, "releases", path)
-        return on_shelf if not path.exists() and on_shelf.exists() else path
+        stored = Path(context.obj, "releases", path)
+        return stored if not path.exists() and stored.exists() else path
 
     return click.argument(name, type=click.Path(path_type=Path), callback=find)

@@ -10,9 +10,9 @@ from aspects_db.cli.terminal import print_table
 
 if TYPE_CHECKING:
     from aspects_db.pipeline.baselines.running import Results
-    from aspects_db.pipeline.funnel import Funnel, Step
     from aspects_db.pipeline.release.building import Built
     from aspects_db.pipeline.release.format import StepCount
+    from aspects_db.pipeline.rules.funnel import Funnel, Step
 
 _FEW_CELLS = 10
 
@@ -25,7 +25,7 @@ def print_steps(steps: "Sequence[Step | StepCount]") -> None:
 
 
 def print_funnel(funnel: "Funnel") -> None:
-    from aspects_db.pipeline.advice import near_misses
+    from aspects_db.pipeline.rules.advice import near_misses
 
     print_steps(funnel.steps)
     if states := Counter(pair.state for pair in funnel.pairs):
@@ -41,7 +41,7 @@ def print_funnel(funnel: "Funnel") -> None:
 
 
 def print_release(built: "Built") -> None:
-    from aspects_db.pipeline.card import noun_by_aspect
+    from aspects_db.pipeline.release.card import noun_by_aspect
     from aspects_db.pipeline.release.format import read_record
 
     counts = read_record(built.path).counts

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources.table import read_table
-from aspects_db.pipeline.tabular import BadRow
+from aspects_db.pipeline.tables import BadRow
 from aspects_db.sandbox.index import luck
 from aspects_db.sandbox.photos import SandboxPhoto
 from aspects_db.sandbox.population import FIRST_UPLOAD, LAST_UPLOAD

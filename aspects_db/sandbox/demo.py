@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise, product
 
-from aspects_db.pipeline.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
 from aspects_db.sandbox.population import Population, Uploader
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Pair
 

@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 
 import tomlkit
 
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.funnel import trace_funnel
 from aspects_db.pipeline.review.approval import approve
 from aspects_db.pipeline.review.sheet import import_verdicts
+from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.sandbox.demo import demo_population
 from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.server import Sandbox
 from aspects_db.workspace import Workspace, write_atomically
+from aspects_db.workspace.lexicon import current_lexicon
 
 _REVIEWER = "demo script"
 _CHANGES: dict[str, dict[str, object]] = {

@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.site.access import Access
 from aspects_db.site.context import SignInNeeded, Site
-from aspects_db.site.desk import Desk
 from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.guard import Guard
+from aspects_db.site.monitor import Monitor
 from aspects_db.site.routes import images, overview, sheets, signing, steps
 from aspects_db.site.templating import render
 
@@ -25,9 +25,9 @@ from aspects_db.site.templating import render
 def open_app(
     root: Path, access: Access, on_approval: Callable[[], None] | None = None
 ) -> Iterator[FastAPI]:
-    with closing(Desk(root)) as desk, closing(Fetcher(lambda: desk.workspace)) as fetcher:
+    with closing(Monitor(root)) as monitor, closing(Fetcher(lambda: monitor.workspace)) as fetcher:
         app = FastAPI(openapi_url=None)
-        app.state.site = Site(access, desk, fetcher, on_approval)
+        app.state.site = Site(access, monitor, fetcher, on_approval)
         for routes in (images, steps, sheets, overview, signing):
             app.include_router(routes.router)
         app.mount("/static", StaticFiles(packages=[("aspects_db.site", "static")]))

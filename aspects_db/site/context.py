@@ -15,9 +15,9 @@ from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.log import reviewer_name
 from aspects_db.pipeline.review.tokens import holder_of
 from aspects_db.site.access import Access
-from aspects_db.site.dealer import Dealer
-from aspects_db.site.desk import Desk
+from aspects_db.site.assigning import Assigner
 from aspects_db.site.fetcher import Fetcher
+from aspects_db.site.monitor import Monitor
 from aspects_db.site.templating import render
 
 
@@ -28,16 +28,16 @@ class SignInNeeded(Exception):
 @dataclass(frozen=True)
 class Site:
     access: Access
-    desk: Desk
+    monitor: Monitor
     fetcher: Fetcher
     on_approval: Callable[[], None] | None
-    dealer: Dealer = field(default_factory=Dealer)
+    assigner: Assigner = field(default_factory=Assigner)
     approving: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def key(self) -> str:
         """Tells workspaces apart in a browser, since cookies ignore ports and ports are reused."""
-        return hashlib.sha256(bytes(self.desk.root)).hexdigest()[:12]
+        return hashlib.sha256(bytes(self.monitor.root)).hexdigest()[:12]
 
     @property
     def cookie(self) -> str:
@@ -47,7 +47,7 @@ class Site:
         """The reviewer with this token or, on loopback, this name."""
         try:
             if self.access.needs_token:
-                return holder_of(self.desk.root, credential)
+                return holder_of(self.monitor.root, credential)
             return reviewer_name(credential)
         except BadInput as error:
             if self.access.needs_token:  # no fault of the request, so the browser should keep it
@@ -78,7 +78,7 @@ async def _reviewer(request: Request, site: Annotated[Site, Depends(_site)]) -> 
 
 
 def visit_of(site: Site, name: str) -> Visit:
-    board, version = site.desk.current()
+    board, version = site.monitor.current()
     return Visit(site, reviewer_name(name, board.review.reviewers), board, version)
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.english import English, Synset
 from aspects_db.pipeline.annotation.files.concepts import Concept
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.spec import clean_tag
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aspects_db.pipeline.baselines.lessons import Integers, Lesson, Weights
+from aspects_db.pipeline.baselines.examples import Integers, TrainingJob, Weights
 
 _global_generator = threading.Lock()
 
@@ -40,7 +40,7 @@ def load_weights(network: nn.Module, weights: Weights, prefix: str = "") -> None
 
 def descend(
     network: nn.Module,
-    lesson: Lesson,
+    job: TrainingJob,
     loss: Callable[[Integers], Tensor],
     judge: Callable[[], float],
     *,
@@ -55,7 +55,7 @@ def descend(
 
     It is asked after each round of about `round_size` images.
     """
-    size = len(lesson.train)
+    size = len(job.train)
     batch = int(np.clip(size // 64, smallest_batch, 256))
     batches_in_round = max(round_size // batch, 1)
     batches = _batches(size, batch, np.random.default_rng(seed))
@@ -64,7 +64,7 @@ def descend(
     for _ in range(rounds):
         network.train()
         for _ in range(batches_in_round):
-            lesson.stop_if_cancelled()
+            job.stop_if_cancelled()
             rows = next(batches)
             optimiser.zero_grad()
             loss(rows).backward()  # type: ignore[no-untyped-call]

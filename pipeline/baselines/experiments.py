@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.baselines.lessons import ASPECT, POLARITY, Vocabulary
+from aspects_db.pipeline.baselines.examples import ASPECT, POLARITY, Vocabulary
 from aspects_db.pipeline.baselines.rows import split_lists
 from aspects_db.spec import Spec, cell_name, plain_word
 from aspects_db.spec.table import did_you_mean

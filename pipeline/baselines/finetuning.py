@@ -19,7 +19,7 @@ from torchvision.transforms.v2 import functional as pictures
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.baselines.descent import load_weights, seeded, weights_of
-from aspects_db.pipeline.baselines.lessons import Examples, Fitted, Integers, Lesson, Weights
+from aspects_db.pipeline.baselines.examples import Examples, Fitted, Integers, TrainingJob, Weights
 from aspects_db.pipeline.baselines.scores import Scores
 from aspects_db.pipeline.baselines.xresnet import XResNet, summed_loss
 from aspects_db.pipeline.baselines.xresnet_rows import (
@@ -61,8 +61,8 @@ class FineTunedXResNet:
     epochs: int
     progress: Progress = silent
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
-        return (_Training(self, lesson, seed).run() for seed in range(lesson.seeds))
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
+        return (_Training(self, job, seed).run() for seed in range(job.seeds))
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
         network = self.network(weights, 0)
@@ -108,15 +108,15 @@ class FineTunedXResNet:
 class _Training:
     """Order and crops depend on the seed and the epoch alone, so a resumed run is the same run."""
 
-    def __init__(self, learner: FineTunedXResNet, lesson: Lesson, seed: int) -> None:
-        self._learner, self._lesson, self._seed = learner, lesson, seed
-        self._classes, self._targets = learner.targets.of(lesson.train)
+    def __init__(self, learner: FineTunedXResNet, job: TrainingJob, seed: int) -> None:
+        self._learner, self._lesson, self._seed = learner, job, seed
+        self._classes, self._targets = learner.targets.of(job.train)
         self._network = learner.network(self._classes, seed)
         self._optimiser = torch.optim.SGD(
             self._network.parameters(), _RATE, momentum=_MOMENTUM, weight_decay=_DECAY
         )
         self._at, self._best = _Position(), Weights()
-        self._name = f"{learner.targets.labelling.rows[0]}-{lesson.name}-{seed}"
+        self._name = f"{learner.targets.labelling.rows[0]}-{job.name}-{seed}"
         self._file = learner.checkpoints / f"{self._name}-{self._digest()}.safetensors"
 
     def run(self) -> Fitted:

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aspects_db.pipeline.baselines.descent import Descent, descend, load_weights, seeded
-from aspects_db.pipeline.baselines.lessons import (
+from aspects_db.pipeline.baselines.examples import (
     ASPECT,
     POLARITY,
     Examples,
     Fitted,
     Integers,
-    Lesson,
+    TrainingJob,
     Vocabulary,
     Weights,
 )
@@ -88,13 +88,13 @@ class Fusion:
     row: str
     make: Callable[[int, int, int], Network]
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
-        mean, scale = lesson.train.moments
-        rates = dict.fromkeys(lesson.tasks, _RATES)
-        for seed in range(lesson.seeds):
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
+        mean, scale = job.train.moments
+        rates = dict.fromkeys(job.tasks, _RATES)
+        for seed in range(job.seeds):
             weights, chosen = {"mean": mean, "scale": scale}, dict[str, float]()
-            for task in lesson.tasks:
-                tries = {rate: self._train(lesson, task, seed, rate) for rate in rates[task]}
+            for task in job.tasks:
+                tries = {rate: self._train(job, task, seed, rate) for rate in rates[task]}
                 rate, best = max(tries.items(), key=lambda one: one[1].score)
                 rates[task] = (rate,)  # later seeds keep the first one's rate
                 weights |= {f"{task}.{name}": value for name, value in best.weights.items()}
@@ -108,7 +108,7 @@ class Fusion:
             network = self._network(len(weights["mean"]), 0)
             load_weights(network, weights, f"{task}.")
             answers[task] = _answer(network, moments, examples)
-        # A zero-shot lesson has no network for the aspect, and its answer goes unused.
+        # A zero-shot job has no network for the aspect, and its answer goes unused.
         aspect = answers.get(ASPECT, answers[POLARITY]).aspect
         return {self.row: Scores(aspect, answers[POLARITY].polarity)}
 
@@ -119,8 +119,8 @@ class Fusion:
             )
         return network.to(best_device())
 
-    def _train(self, lesson: Lesson, task: str, seed: int, rate: float) -> Descent:
-        train, moments = lesson.train, lesson.train.moments
+    def _train(self, job: TrainingJob, task: str, seed: int, rate: float) -> Descent:
+        train, moments = job.train, job.train.moments
         network = self._network(len(moments[0]), seed)
         nouns = train.column("noun")
         aspects = torch.as_tensor(train.column("aspect"), device=best_device())
@@ -134,11 +134,11 @@ class Fusion:
             return functional.binary_cross_entropy_with_logits(own, right[rows])
 
         def judge() -> float:
-            return lesson.dev.judge(_answer(network, moments, lesson.dev), [task])
+            return job.dev.judge(_answer(network, moments, job.dev), [task])
 
         return descend(
             network,
-            lesson,
+            job,
             loss,
             judge,
             seed=seed,

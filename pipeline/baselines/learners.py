@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aspects_db.pipeline.baselines.lessons import Learner, Vocabulary
+from aspects_db.pipeline.baselines.examples import Learner, Vocabulary
 from aspects_db.pipeline.baselines.linear import AdjectiveNoun, Logistic, Statistical
 from aspects_db.pipeline.baselines.probe import PromptProbe
 from aspects_db.pipeline.baselines.prompts import PairVectors, Prompts

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from aspects_db.pipeline.baselines.lessons import (
+from aspects_db.pipeline.baselines.examples import (
     ASPECT,
     POLARITY,
     Examples,
     Fitted,
     Integers,
-    Lesson,
+    TrainingJob,
     Vocabulary,
     Weights,
 )
@@ -36,9 +36,9 @@ class Statistical:
 
     vocabulary: Vocabulary
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
         counts = np.zeros((len(self.vocabulary.nouns), len(self.vocabulary.aspects)))
-        np.add.at(counts, (lesson.train.column("noun"), lesson.train.column("aspect")), 1)
+        np.add.at(counts, (job.train.column("noun"), job.train.column("aspect")), 1)
         yield Fitted({"counts": counts}, {})
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
@@ -76,15 +76,15 @@ def _is_large(train: Examples) -> bool:
 
 
 def _tune(
-    lesson: Lesson, fit: Callable[[float], Weights], judge: Callable[[Weights], float]
+    job: TrainingJob, fit: Callable[[float], Weights], judge: Callable[[Weights], float]
 ) -> tuple[Weights, float]:
     top, best = -1.0, (Weights(), 0.0)
     for strength in _STRENGTHS:
-        lesson.stop_if_cancelled()
+        job.stop_if_cancelled()
         weights = fit(strength)
         if (score := judge(weights)) > top:
             top, best = score, (weights, strength)
-        elif score < top - _DROP or _is_large(lesson.train):
+        elif score < top - _DROP or _is_large(job.train):
             break
     return best
 
@@ -97,10 +97,10 @@ class Logistic:
     row: str
     by_noun: bool
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
         weights, chosen = {}, {}
-        for task in lesson.tasks:
-            fitted, chosen[f"{task}_C"] = self._fit_task(lesson, task)
+        for task in job.tasks:
+            fitted, chosen[f"{task}_C"] = self._fit_task(job, task)
             weights.update(fitted)
         yield Fitted(weights, chosen)
 
@@ -116,8 +116,8 @@ class Logistic:
         parts = (Scores(apply(ASPECT, *one), apply(POLARITY, *one)) for one in examples.chunks())
         return {self.row: Scores.join(parts)}
 
-    def _fit_task(self, lesson: Lesson, task: str) -> tuple[Weights, float]:
-        train = lesson.train
+    def _fit_task(self, job: TrainingJob, task: str) -> tuple[Weights, float]:
+        train = job.train
         groups = train.column("noun") * self.by_noun
         aspects = train.column("aspect") * (task == POLARITY)
         regressions = {
@@ -132,7 +132,7 @@ class Logistic:
             weight = np.zeros((*shape, train.source.shape[1]), np.float32)
             bias = np.full(shape, -np.inf if task == ASPECT else np.nan, np.float32)
             for (group, aspect), regression in regressions.items():
-                lesson.stop_if_cancelled()
+                job.stop_if_cancelled()
                 slopes, offsets = regression.fit(strength)
                 if task == ASPECT:
                     where = group, regression.classes
@@ -141,7 +141,7 @@ class Logistic:
                     weight[group, aspect], bias[group, aspect] = slopes[-1], offsets[-1]
             return {f"{task}.weight": weight, f"{task}.bias": bias}
 
-        return _tune(lesson, fit, partial(_on_dev, self, lesson, [task]))
+        return _tune(job, fit, partial(_on_dev, self, job, [task]))
 
 
 @dataclass(frozen=True)
@@ -151,15 +151,15 @@ class AdjectiveNoun:
     vocabulary: Vocabulary
     row: str = "logistic_adj_noun"
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
-        pairs, targets = find_classes(lesson.train.labels, ["noun", "adjective"])
-        regression = _Regression(lesson.train, np.arange(len(targets)), targets)
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
+        pairs, targets = find_classes(job.train.labels, ["noun", "adjective"])
+        regression = _Regression(job.train, np.arange(len(targets)), targets)
 
         def fit(strength: float) -> Weights:
             weight, bias = regression.fit(strength)
             return {"weight": weight, "bias": bias, "sides": class_sides(pairs)}
 
-        weights, strength = _tune(lesson, fit, partial(_on_dev, self, lesson, [ASPECT, POLARITY]))
+        weights, strength = _tune(job, fit, partial(_on_dev, self, job, [ASPECT, POLARITY]))
         yield Fitted(weights, {"C": strength})
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
@@ -174,6 +174,6 @@ class AdjectiveNoun:
 
 
 def _on_dev(
-    learner: Logistic | AdjectiveNoun, lesson: Lesson, tasks: list[str], weights: Weights
+    learner: Logistic | AdjectiveNoun, job: TrainingJob, tasks: list[str], weights: Weights
 ) -> float:
-    return lesson.dev.judge(learner.read(weights, lesson.dev)[learner.row], tasks)
+    return job.dev.judge(learner.read(weights, job.dev)[learner.row], tasks)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from aspects_db.pipeline.baselines.lessons import Vocabulary
+from aspects_db.pipeline.baselines.examples import Vocabulary
 from aspects_db.pipeline.baselines.scores import Scores
 
 _SHOWN = 12

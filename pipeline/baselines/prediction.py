@@ -7,8 +7,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.baselines.examples import Examples, Vocabulary
 from aspects_db.pipeline.baselines.learners import input_kind, make_learner, read_inputs
-from aspects_db.pipeline.baselines.lessons import Examples, Vocabulary
 from aspects_db.pipeline.baselines.rows import ROWS, find_row
 from aspects_db.pipeline.baselines.saving import read_saved, read_weights
 from aspects_db.pipeline.features.names import require_models_extra

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax
 
-from aspects_db.pipeline.baselines.lessons import (
+from aspects_db.pipeline.baselines.examples import (
     ASPECT,
     Examples,
     Fitted,
-    Lesson,
+    TrainingJob,
     Vocabulary,
     Weights,
 )
@@ -37,15 +37,15 @@ class PromptProbe:
     vocabulary: Vocabulary
     pairs: PairVectors
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
         weights, chosen = {}, {}
-        for task in lesson.tasks:
+        for task in job.tasks:
             fit = self._fit_aspects if task == ASPECT else self._fit_polarities
             least = np.inf
             for freedom in _FREEDOMS:
-                lesson.stop_if_cancelled()
-                fitted = fit(lesson.train, freedom)
-                if (loss := self._loss(fitted, lesson.dev, task)) >= least:
+                job.stop_if_cancelled()
+                fitted = fit(job.train, freedom)
+                if (loss := self._loss(fitted, job.dev, task)) >= least:
                     break
                 least, chosen[f"{task}_freedom"] = loss, freedom
                 weights.update(fitted)

@@ -7,7 +7,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from aspects_db.pipeline.baselines.lessons import Examples, Fitted, Lesson, Vocabulary, Weights
+from aspects_db.pipeline.baselines.examples import (
+    Examples,
+    Fitted,
+    TrainingJob,
+    Vocabulary,
+    Weights,
+)
 from aspects_db.pipeline.baselines.scores import Floats, Scores
 from aspects_db.pipeline.features import embed_texts
 from aspects_db.progress import Progress
@@ -54,7 +60,7 @@ class Prompts:
     vocabulary: Vocabulary
     pairs: PairVectors
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
         yield Fitted({"sides": _SHARPNESS * side_vectors(self.vocabulary, self.pairs)}, {})
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from safetensors.numpy import load, save
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.baselines.lessons import Vocabulary, Weights
+from aspects_db.pipeline.baselines.examples import Vocabulary, Weights
 from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.spec.baselines import Baselines
 from aspects_db.workspace import write_atomically

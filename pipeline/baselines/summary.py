@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aspects_db.pipeline.baselines.examples import ASPECT, POLARITY, Vocabulary
 from aspects_db.pipeline.baselines.experiments import STANDARD, Experiment
-from aspects_db.pipeline.baselines.lessons import ASPECT, POLARITY, Vocabulary
 from aspects_db.pipeline.baselines.metrics import Scorer
 from aspects_db.pipeline.baselines.rows import METRICS, ROWS
 from aspects_db.pipeline.baselines.scores import Floats, Scores

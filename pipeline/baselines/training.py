@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from aspects_db.parallel import count_cores
+from aspects_db.pipeline.baselines.examples import Examples, Learner, TrainingJob, Weights
 from aspects_db.pipeline.baselines.experiments import STANDARD, Experiment
-from aspects_db.pipeline.baselines.lessons import Examples, Learner, Lesson, Weights
 from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.pipeline.baselines.scores import Scores
-from aspects_db.pipeline.cores import count_cores
 from aspects_db.progress import Progress
 
 _LABEL = "Training baselines"
@@ -62,7 +62,7 @@ def train_rows(
         )
         learner = learners[name]
         for fitted in learner.fit(
-            Lesson(experiment.name, train, dev, experiment.tasks, seeds, cancelled)
+            TrainingJob(experiment.name, train, dev, experiment.tasks, seeds, cancelled)
         ):
             on_test = learner.read(fitted.weights, test)
             for row in rows_of(name, experiment):

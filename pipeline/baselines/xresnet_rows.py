@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from aspects_db.pipeline.baselines.descent import descend, load_weights, seeded
-from aspects_db.pipeline.baselines.lessons import (
+from aspects_db.pipeline.baselines.examples import (
     Examples,
     Fitted,
     Integers,
-    Lesson,
+    TrainingJob,
     Vocabulary,
     Weights,
 )
@@ -92,9 +92,9 @@ def fast_precision() -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
 
 
-def judge_rows(lesson: Lesson, answers: dict[str, Scores]) -> float:
+def judge_rows(job: TrainingJob, answers: dict[str, Scores]) -> float:
     """One network serves both of its rows, so dev judges them together."""
-    return float(np.mean([lesson.dev.judge(one, lesson.tasks) for one in answers.values()]))
+    return float(np.mean([job.dev.judge(one, job.tasks) for one in answers.values()]))
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,8 @@ class FrozenXResNet:
     targets: Targets
     trunk: Model
 
-    def fit(self, lesson: Lesson) -> Iterator[Fitted]:
-        return (self._train(lesson, seed) for seed in range(lesson.seeds))
+    def fit(self, job: TrainingJob) -> Iterator[Fitted]:
+        return (self._train(job, seed) for seed in range(job.seeds))
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
         heads = self._heads(weights, 0)
@@ -119,24 +119,24 @@ class FrozenXResNet:
         batches = (torch.as_tensor(vectors) for vectors, _ in examples.chunks())
         return self.targets.read(heads, classes, batches, examples)
 
-    def _train(self, lesson: Lesson, seed: int) -> Fitted:
-        classes, targets = self.targets.of(lesson.train)
+    def _train(self, job: TrainingJob, seed: int) -> Fitted:
+        classes, targets = self.targets.of(job.train)
         heads = self._heads(classes, seed)
 
         def loss(rows: Integers) -> Tensor:
             with fast_precision():
-                logits = heads(torch.as_tensor(lesson.train.inputs(rows), device=best_device()))
+                logits = heads(torch.as_tensor(job.train.inputs(rows), device=best_device()))
             return summed_loss(logits, targets[rows])
 
         best = descend(
             heads,
-            lesson,
+            job,
             loss,
-            lambda: judge_rows(lesson, self._answer(heads, classes, lesson.dev)),
+            lambda: judge_rows(job, self._answer(heads, classes, job.dev)),
             seed=seed,
             rate=_RATE,
-            rounds=int(np.clip(_IMAGES // len(lesson.train), 1, _EPOCHS)),
-            round_size=len(lesson.train),
+            rounds=int(np.clip(_IMAGES // len(job.train), 1, _EPOCHS)),
+            round_size=len(job.train),
             patience=2,
             smallest_batch=64,
         )

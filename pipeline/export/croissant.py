@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from aspects_db.pipeline.card.making import LIMITS, citation
-from aspects_db.pipeline.card.markdown import plain
-from aspects_db.pipeline.card.rights import count_licenses
 from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
-from aspects_db.pipeline.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.release.card.making import LIMITS, citation
+from aspects_db.pipeline.release.card.markdown import plain
+from aspects_db.pipeline.release.card.rights import count_licenses
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
 
 Node = dict[str, Any]
 

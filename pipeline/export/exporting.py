@@ -14,18 +14,18 @@ from pydantic import ValidationError
 
 from aspects_db import __version__
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.card.making import LOOPBACK
-from aspects_db.pipeline.card.rights import describe_unshareable
-from aspects_db.pipeline.cores import count_cores
+from aspects_db.parallel import count_cores
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.croissant import croissant
 from aspects_db.pipeline.export.destination import Destination
+from aspects_db.pipeline.export.documents import make_documents
 from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FILE, Marker, Output
 from aspects_db.pipeline.export.layouts import Job, Layout
-from aspects_db.pipeline.export.papers import write_papers
 from aspects_db.pipeline.export.source import Source, open_source
-from aspects_db.pipeline.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.pipeline.release.card.making import LOOPBACK
+from aspects_db.pipeline.release.card.rights import describe_unshareable
 from aspects_db.pipeline.release.format import RECORD_FILE
+from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
 from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
@@ -76,7 +76,7 @@ def export_release(
     with destination.writing(ENTRIES, MARKER_FILE):
         output = Output(destination)
         _run(list(getattr(Layout(source, output), format)()), len(manifest), progress)
-        for name, data in write_papers(source, format, ignore_licenses).items():
+        for name, data in make_documents(source, format, ignore_licenses).items():
             output.write(name, data)
         output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
         output.finish(marker)

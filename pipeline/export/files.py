@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 from pydantic import BaseModel
 
-from aspects_db.pipeline.card import CARD_FOLDER
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.destination import Destination
+from aspects_db.pipeline.release.card import CARD_FOLDER
 from aspects_db.pipeline.release.format import CARD_FILE
 
 FORMAT_VERSION = 1

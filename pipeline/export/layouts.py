@@ -18,7 +18,7 @@ import pyarrow.parquet
 from aspects_db.pipeline.export.files import DATA_FOLDER, SPLIT_NAMES, Output
 from aspects_db.pipeline.export.source import Source
 from aspects_db.pipeline.release.format import COLUMNS, SIDE
-from aspects_db.pipeline.selection.pool import Integers
+from aspects_db.pipeline.rules.pool import Integers
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
 SHARD_BYTES = 250_000_000

@@ -21,11 +21,11 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.pipeline.card import make_card
 from aspects_db.pipeline.export.reading import read_urls_export
 from aspects_db.pipeline.export.recovering import CHANGED, Recovered, recover_images
 from aspects_db.pipeline.images import Failure
 from aspects_db.pipeline.images.failures import SKIP_SETTING
+from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
     MANIFEST_FILE,
     RECORD_FILE,
@@ -36,7 +36,7 @@ from aspects_db.pipeline.release.format import (
 from aspects_db.pipeline.release.revising import revise
 from aspects_db.pipeline.release.writing import encode_release, finish_release
 from aspects_db.pipeline.review.sheet import as_text
-from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace.files import write_atomically
 

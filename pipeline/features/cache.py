@@ -24,13 +24,13 @@ _log = logging.getLogger(__name__)
 
 
 class VectorCache:
-    def __init__(self, shelf: str) -> None:
+    def __init__(self, model: str) -> None:
         url = setting(CACHE_URL) or stored_at("cache") or platformdirs.user_cache_dir("aspects-db")
         try:
             self._place = RemoteFolder(str(url))
         except BadInput as error:
             raise BadInput(f"The feature cache ({CACHE_URL}): {error}") from None
-        self._files, self._folder = self._place.files, f"{self._place.root}/{_FORMAT}/{shelf}"
+        self._files, self._folder = self._place.files, f"{self._place.root}/{_FORMAT}/{model}"
 
     def read(self, checksums: Collection[str]) -> Iterator[tuple[list[str], Features]]:
         """Shard by shard, the wanted checksums that it holds and their vectors."""

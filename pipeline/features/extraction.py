@@ -13,8 +13,7 @@ import numpy as np
 
 from aspects_db.db.photos import in_chunks
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.batches import cluster, run_batches
-from aspects_db.pipeline.cores import count_cores
+from aspects_db.parallel import cluster, count_cores, run_batches
 from aspects_db.pipeline.features.cache import Features, VectorCache
 from aspects_db.pipeline.features.histogram import EDGE, histogram_features
 from aspects_db.pipeline.features.names import HISTOGRAM, Model, find_model, has_text_side

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.selection.pool import Mask
+from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.rules.pool import Mask
 
 
 class BannedImages:

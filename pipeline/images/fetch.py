@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes, save_outcomes
 from aspects_db.db.photos import Photo, in_chunks, photos_by_row
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
-from aspects_db.pipeline.batches import cluster, run_batches
+from aspects_db.parallel import cluster, run_batches
 from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.failures import (
     ADVICE,

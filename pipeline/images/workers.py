@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 from threadpoolctl import threadpool_limits
 
 from aspects_db.db.downloads import Problem
-from aspects_db.pipeline.cores import count_cores
+from aspects_db.parallel import count_cores
 from aspects_db.pipeline.images.download import download
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.files import read_file

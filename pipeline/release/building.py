@@ -10,14 +10,14 @@ from aspects_db.db.photos import photos_by_row
 from aspects_db.db.releases import LEDGER_COLUMNS, load_ledger
 from aspects_db.db.review import Kind
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.pipeline.advice import near_misses
-from aspects_db.pipeline.funnel import trace_funnel
 from aspects_db.pipeline.images import fetch_images
-from aspects_db.pipeline.release import shelf
+from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.review.approval import require_approval
-from aspects_db.pipeline.selection.drawing import Draw, draw
-from aspects_db.pipeline.selection.history import History
+from aspects_db.pipeline.rules.advice import near_misses
+from aspects_db.pipeline.rules.drawing import Draw, draw
+from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.history import History
 from aspects_db.pipeline.snapshot import Snapshot, take_snapshot
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
@@ -33,11 +33,11 @@ class Built:
 
 def build(workspace: Workspace, name: str | None = None, progress: Progress = silent) -> Built:
     if name is not None:
-        shelf.check_name(name)
-    with shelf.locked_shelf(workspace) as releases:
+        storing.check_name(name)
+    with storing.locked_releases(workspace) as releases:
         snapshot = take_snapshot(workspace)
         approval = require_approval(snapshot)
-        line = shelf.line_of(workspace.spec)
+        line = storing.line_of(workspace.spec)
         parent = next((release for release in reversed(releases) if release.line == line), None)
         if not (parent and name == parent.name):  # repeating the last build is no mistake
             _refuse_taken(workspace, name)
@@ -49,13 +49,15 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in rows])
 
         effort = len(drawn.reached), drawn.solving_seconds
-        same = parent and parent.digest == shelf.digest_of(manifest)
-        if parent and same and shelf.is_on_shelf(workspace, parent.name):
+        same = parent and parent.digest == storing.digest_of(manifest)
+        if parent and same and storing.is_stored(workspace, parent.name):
             return Built(workspace.releases_path / parent.name, False, *effort)
         _refuse_taken(workspace, name)
-        name = name or shelf.next_name(workspace, releases)
+        name = name or storing.next_name(workspace, releases)
         record = make_record(name, parent and parent.name, snapshot, approval, drawn, manifest)
-        return Built(shelf.shelve(workspace, releases, record, manifest, progress), True, *effort)
+        return Built(
+            storing.add_release(workspace, releases, record, manifest, progress), True, *effort
+        )
 
 
 def _refuse_taken(workspace: Workspace, name: str | None) -> None:

@@ -10,13 +10,13 @@ from aspects_db import __version__
 from aspects_db.db.downloads import StoredImage
 from aspects_db.db.photos import Photo
 from aspects_db.db.review import Approval, Kind
-from aspects_db.pipeline.funnel import trace_funnel
 from aspects_db.pipeline.release import format
 from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
-from aspects_db.pipeline.selection.drawing import Draw
-from aspects_db.pipeline.selection.filters import new_owner
-from aspects_db.pipeline.selection.pool import Pool
-from aspects_db.pipeline.selection.splits import SPLITS
+from aspects_db.pipeline.rules.drawing import Draw
+from aspects_db.pipeline.rules.filters import new_owner
+from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.pool import Pool
+from aspects_db.pipeline.rules.splits import SPLITS
 from aspects_db.pipeline.snapshot import Snapshot
 
 _FROM_PHOTO = (

@@ -11,7 +11,7 @@ import pyarrow
 from pydantic import BaseModel, ValidationError
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.selection.usable import Strike
+from aspects_db.pipeline.rules.usable import Strike
 from aspects_db.spec import Spec
 from aspects_db.thesaurus.lexicon import Lexicon
 

@@ -11,7 +11,7 @@ from aspects_db.pipeline.release.format import (
     ReleaseFolder,
     read_release,
 )
-from aspects_db.pipeline.selection.splits import SPLITS
+from aspects_db.pipeline.rules.splits import SPLITS
 
 _PATTERNS = {
     "split": "|".join(SPLITS),

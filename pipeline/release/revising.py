@@ -7,8 +7,8 @@ import pandas as pd
 
 from aspects_db.pipeline.release.contents import count_cells, count_inherited, timestamp
 from aspects_db.pipeline.release.format import CELL, Record
-from aspects_db.pipeline.selection.filters import noun_fails
-from aspects_db.pipeline.selection.pool import rank
+from aspects_db.pipeline.rules.filters import noun_fails
+from aspects_db.pipeline.rules.pool import rank
 from aspects_db.spec import Filters
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 

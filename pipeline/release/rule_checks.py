@@ -7,9 +7,9 @@ import pandas as pd
 
 from aspects_db.pipeline.release.contents import count_cells
 from aspects_db.pipeline.release.format import CELL, SIDE, Record
-from aspects_db.pipeline.selection.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.selection.filters import noun_fails
-from aspects_db.pipeline.selection.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
+from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.rules.filters import noun_fails
+from aspects_db.pipeline.rules.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
 

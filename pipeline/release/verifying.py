@@ -9,7 +9,7 @@ from pathlib import Path
 import imagehash
 from PIL import ExifTags, Image
 
-from aspects_db.pipeline.cores import count_cores
+from aspects_db.parallel import count_cores
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE, ReleaseFolder
 from aspects_db.pipeline.release.integrity import manifest_is_unchanged
 from aspects_db.pipeline.release.rule_checks import RULE_CHECKS

@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from aspects_db.db.photos import in_chunks
-from aspects_db.pipeline.card import CARD_FOLDER, make_card
-from aspects_db.pipeline.cores import count_cores
+from aspects_db.parallel import count_cores
+from aspects_db.pipeline.release.card import CARD_FOLDER, make_card
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
 from aspects_db.workspace.files import write_atomically, write_file

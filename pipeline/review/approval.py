@@ -12,12 +12,12 @@ from aspects_db.db.review import (
     load_events,
 )
 from aspects_db.errors import AspectsDbError, ReviewNeeded
-from aspects_db.pipeline.advice import NO_PHOTOS
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.review.log import replay, reviewer_name
+from aspects_db.pipeline.rules.advice import NO_PHOTOS
+from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.snapshot import Snapshot, approval_digest, take_snapshot, why_unapproved
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 Pending = Literal["accept", "skip"]
 

@@ -8,10 +8,16 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.db.review import Approval, Kind
-from aspects_db.pipeline.funnel import Funnel, State, counted_links, trace_funnel, unusable_photos
 from aspects_db.pipeline.review.log import Review, Words
 from aspects_db.pipeline.review.stakes import Stakes
-from aspects_db.pipeline.selection.pool import Integers
+from aspects_db.pipeline.rules.funnel import (
+    Funnel,
+    State,
+    counted_links,
+    trace_funnel,
+    unusable_photos,
+)
+from aspects_db.pipeline.rules.pool import Integers
 from aspects_db.pipeline.snapshot import Snapshot
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from aspects_db.db.review import Event, Kind
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.selection.usable import Strike
+from aspects_db.pipeline.rules.usable import Strike
 
 Words = tuple[str, str]
 """A pair's adjective and noun."""

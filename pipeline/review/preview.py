@@ -3,9 +3,9 @@
 import numpy as np
 
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.selection.balance import balance
-from aspects_db.pipeline.selection.filters import apply_filters
-from aspects_db.pipeline.selection.pool import Cell
+from aspects_db.pipeline.rules.balance import balance
+from aspects_db.pipeline.rules.filters import apply_filters
+from aspects_db.pipeline.rules.pool import Cell
 
 
 def preview_release(board: Board, *, with_pending: bool) -> dict[Cell, int]:

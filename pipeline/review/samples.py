@@ -6,7 +6,7 @@ import pandas as pd
 
 from aspects_db.db.downloads import Problem, StoredImage, load_outcomes
 from aspects_db.db.photos import Photo, photos_by_row
-from aspects_db.pipeline.selection.pool import NO_OWNER, Integers, Pool
+from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Pool
 from aspects_db.workspace import Workspace
 
 SAMPLE_SIZE = 30

@@ -9,15 +9,15 @@ from pathlib import Path
 from aspects_db.db.photos import photos_by_row
 from aspects_db.db.review import Event, Kind, append_events, load_events
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.funnel import counted_links, trace_funnel, unusable_photos
 from aspects_db.pipeline.review.log import Review, Words, replay, reviewer_name
+from aspects_db.pipeline.rules.funnel import counted_links, trace_funnel, unusable_photos
 from aspects_db.pipeline.snapshot import take_snapshot
-from aspects_db.pipeline.tabular import BadRow, read_rows
+from aspects_db.pipeline.tables import BadRow, read_rows
 from aspects_db.spec import clean_tag
 from aspects_db.spec.table import did_you_mean
 from aspects_db.thesaurus.lexicon import LEFT, Lexicon
 from aspects_db.workspace import Workspace, write_atomically
+from aspects_db.workspace.lexicon import current_lexicon
 
 _EXAMPLES = 3
 _PROBLEMS_SHOWN = 10

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.db.review import Kind
-from aspects_db.pipeline.funnel import run_filters
-from aspects_db.pipeline.selection.filters import Drop, apply_filters, count_sides
-from aspects_db.pipeline.selection.pool import Cell, Integers
+from aspects_db.pipeline.rules.filters import Drop, apply_filters, count_sides
+from aspects_db.pipeline.rules.funnel import run_filters
+from aspects_db.pipeline.rules.pool import Cell, Integers
 from aspects_db.pipeline.snapshot import Snapshot
 from aspects_db.thesaurus.lexicon import RIGHT
 

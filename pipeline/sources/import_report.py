@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from aspects_db.pipeline.tabular import BadRow
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.rows import quoted
 
 _BAD_ROWS_SHOWN = 20
 _EXAMPLES_SHOWN = 5

@@ -12,8 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.batches import cluster, run_batches
-from aspects_db.pipeline.expansion import current_lexicon
+from aspects_db.parallel import cluster, run_batches
 from aspects_db.pipeline.sources import table, values
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
@@ -23,11 +22,12 @@ from aspects_db.pipeline.sources.spool import Numbered, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
 from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.sources.yfcc import read_yfcc
-from aspects_db.pipeline.tabular import BadRow
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.thesaurus.lexicon import Pair
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 log = logging.getLogger(__name__)
 

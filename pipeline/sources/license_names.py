@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
-from aspects_db.pipeline.licenses import LICENSES
+from aspects_db.pipeline.rules.licenses import LICENSES
 
 _ABBREVIATIONS = {
     "creativecommons": "cc",

@@ -21,8 +21,8 @@ from aspects_db.pipeline.sources import merging, yfcc
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
 from aspects_db.pipeline.sources.spool import Numbered, Spool
 from aspects_db.pipeline.sources.values import BadValue
-from aspects_db.pipeline.tabular import BadRow
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress
 
 MAX_TAGS = 2000

@@ -7,11 +7,11 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from aspects_db.pipeline.batches import run_batches
+from aspects_db.parallel import run_batches
 from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.sources.spool import Numbered
 from aspects_db.pipeline.sources.yfcc import photos_among, text_records
-from aspects_db.pipeline.tabular.rows import MAX_ROW_LENGTH
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH
 from aspects_db.progress import Progress
 
 SHARD_BYTES = 64_000_000

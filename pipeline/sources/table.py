@@ -12,8 +12,8 @@ from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.tags import listed_tags
-from aspects_db.pipeline.tabular import BadRow, read_rows
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables import BadRow, read_rows
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
 
 SOURCE = "table"

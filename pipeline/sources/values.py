@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables.rows import quoted
 
 MAX_ID_LENGTH = 255
 

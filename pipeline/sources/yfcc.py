@@ -18,9 +18,9 @@ from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.spool import Numbered
 from aspects_db.pipeline.sources.tags import clean_tags
-from aspects_db.pipeline.tabular import BadRow
-from aspects_db.pipeline.tabular.files import open_bytes
-from aspects_db.pipeline.tabular.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.files import open_bytes
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
 from aspects_db.progress import Progress
 
 SOURCE = "flickr"

@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from aspects_db.pipeline.card import make_card
-from aspects_db.pipeline.card.markdown import link, table, text
+from aspects_db.pipeline.release.card import make_card
+from aspects_db.pipeline.release.card.markdown import link, table, text
 from aspects_db.pipeline.release.format import image_file
 from aspects_db.pipeline.release.revising import revise
 from aspects_db.pipeline.release.writing import write_release

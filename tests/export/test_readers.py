@@ -16,7 +16,7 @@ from mlcroissant._src.operation_graph.operations import extract
 from PIL import Image
 
 from aspects_db.pipeline.export import layouts
-from aspects_db.pipeline.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
 from tests.export.support import FORMATS, WITH_PIXELS, contents, rewrite
 from tests.support import cli
 

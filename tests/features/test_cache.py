@@ -26,10 +26,10 @@ def computed(monkeypatch):
     return files
 
 
-def held(shelf, checksums):
+def held(model, checksums):
     return {
         checksum: vector.tolist()
-        for found, vectors in VectorCache(shelf).read(checksums)
+        for found, vectors in VectorCache(model).read(checksums)
         for checksum, vector in zip(found, vectors, strict=True)
     }
 
@@ -97,12 +97,12 @@ def test_a_batch_can_be_sent_to_another_process(resnet, tmp_path, cache):
 
 def test_writers_at_once_lose_nothing():
     def write(number):
-        VectorCache("shelf").add([f"{number:064x}"], np.full((1, 2), number, np.float32))
+        VectorCache("model").add([f"{number:064x}"], np.full((1, 2), number, np.float32))
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(write, range(40)))
     wanted = {f"{number:064x}": [number] * 2 for number in range(40)}
-    assert held("shelf", wanted) == wanted
+    assert held("model", wanted) == wanted
 
 
 @pytest.mark.parametrize(
@@ -115,25 +115,25 @@ def test_writers_at_once_lose_nothing():
     ],
 )
 def test_a_damaged_shard_is_a_miss(cache, damage):
-    VectorCache("shelf").add(["a" * 64], np.full((1, 2), 7, np.float32))
+    VectorCache("model").add(["a" * 64], np.full((1, 2), 7, np.float32))
     [shard] = cache.rglob("*.npz")
     shard.write_bytes(damage(shard.read_bytes()))
     shard.with_suffix(".part").write_bytes(b"what a kill left")
-    VectorCache("shelf").add(["b" * 64], np.ones((1, 2), np.float32))
-    assert held("shelf", ["a" * 64, "b" * 64]) == {"b" * 64: [1, 1]}
+    VectorCache("model").add(["b" * 64], np.ones((1, 2), np.float32))
+    assert held("model", ["a" * 64, "b" * 64]) == {"b" * 64: [1, 1]}
 
 
 def test_the_cache_may_be_any_fsspec_address(monkeypatch, tmp_path):
     monkeypatch.setenv("ASPECTS_DB_CACHE_URL", f"memory://{tmp_path.name}/")
-    VectorCache("shelf").add(["a" * 64], np.ones((1, 2), np.float32))
-    assert held("shelf", ["a" * 64]) == {"a" * 64: [1, 1]}
+    VectorCache("model").add(["a" * 64], np.ones((1, 2), np.float32))
+    assert held("model", ["a" * 64]) == {"a" * 64: [1, 1]}
     assert held("other", ["a" * 64]) == {}
 
 
 def test_an_unusable_cache_is_named(monkeypatch, cache):
     cache.write_text("a file, not a folder")
     with pytest.raises(AspectsDbError, match="Set ASPECTS_DB_CACHE_URL"):
-        VectorCache("shelf").add(["a" * 64], np.ones((1, 2), np.float32))
+        VectorCache("model").add(["a" * 64], np.ones((1, 2), np.float32))
     monkeypatch.setenv("ASPECTS_DB_CACHE_URL", "nowhere://cache")
     with pytest.raises(BadInput, match=r"ASPECTS_DB_CACHE_URL\): nowhere://cache cannot be opened"):
-        VectorCache("shelf")
+        VectorCache("model")

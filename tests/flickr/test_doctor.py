@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from aspects_db.pipeline import doctor
+from aspects_db.pipeline.upkeep import doctor
 from aspects_db.sandbox import Quirks, faults
 from tests.flickr.support import edited, stored, uploads
 from tests.support import SPEC, cli

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aspects_db.pipeline.licenses import LICENSES
+from aspects_db.pipeline.rules.licenses import LICENSES
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.tags import clean_tags, listed_tags

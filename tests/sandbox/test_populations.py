@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from aspects_db.db.downloads import Problem, StoredImage
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.selection.drawing import draw
-from aspects_db.pipeline.selection.filters import apply_filters
-from aspects_db.pipeline.selection.history import History
-from aspects_db.pipeline.selection.pool import gather_pool
-from aspects_db.pipeline.selection.usable import on_both_sides
+from aspects_db.pipeline.rules.drawing import draw
+from aspects_db.pipeline.rules.filters import apply_filters
+from aspects_db.pipeline.rules.history import History
+from aspects_db.pipeline.rules.pool import gather_pool
+from aspects_db.pipeline.rules.usable import on_both_sides
 from aspects_db.sandbox import Dead, Generated, demo_population
 from aspects_db.spec import clean_tag, parse_spec
 from aspects_db.thesaurus.lexicon import Lexicon, PairWarning, Sides
+from aspects_db.workspace.lexicon import current_lexicon
 from benchmarks.populations import TABLE_3, heavy_tailed_population, table3_population
 from tests.support import ROOT
 

@@ -10,7 +10,7 @@ import pytest
 
 from aspects_db.db.downloads import load_outcomes
 from aspects_db.flows.cluster import at_scale
-from aspects_db.pipeline.batches import cluster
+from aspects_db.parallel import cluster
 from aspects_db.pipeline.features import extract_features, extraction
 from aspects_db.pipeline.images import Unreachable, fetch, fetch_images
 from aspects_db.pipeline.release.format import read_release

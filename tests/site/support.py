@@ -40,11 +40,11 @@ class Reviewer(requests.Session):
     def full_sheet(self, pair, **query):
         return eventually(lambda: 'data-loading=""' in (page := self.sheet(pair, **query)) and page)
 
-    def seal(self):
-        return html.unescape(re.search('name="seal" value="(.*?)"', self.get("/overview").text)[1])
+    def basis(self):
+        return html.unescape(re.search('name="basis" value="(.*?)"', self.get("/overview").text)[1])
 
-    def approve(self, seal, pending=None):
-        return self.post("/approve", {"seal": seal, "pending": pending})
+    def approve(self, basis, pending=None):
+        return self.post("/approve", {"basis": basis, "pending": pending})
 
 
 def words_of(page):

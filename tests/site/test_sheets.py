@@ -6,7 +6,7 @@ from PIL import Image
 from aspects_db.db.photos import Photo
 from aspects_db.pipeline.review.suggestions import Suggestion, save_suggestions
 from aspects_db.sandbox import Dead, Generated, Sandbox, SandboxPhoto
-from aspects_db.site import desk
+from aspects_db.site import monitor
 from aspects_db.workspace import Workspace
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release, store
 from tests.site.support import log, photo_ids, states, words_of
@@ -112,11 +112,11 @@ def test_the_site_follows_new_photos_and_the_spec(workspace, serve, sign_in):
     (workspace.root / "aspects.toml").write_text(SPEC.replace("pair_min = 2", "pair_min = "))
     eventually(lambda: "not valid TOML" in "".join(reviewer.step()["problems"]))
     assert reviewer.act("accept", "old dog")["tally"]["accepted"] == 1
-    assert "not valid TOML" in reviewer.approve(reviewer.seal(), "skip").text
+    assert "not valid TOML" in reviewer.approve(reviewer.basis(), "skip").text
 
 
 def test_a_large_workspace_is_recounted_in_another_process(workspace, serve, sign_in, monkeypatch):
-    monkeypatch.setattr(desk, "_FEW_PHOTOS", 0)
+    monkeypatch.setattr(monitor, "_FEW_PHOTOS", 0)
     add_photos(workspace, TWO_CELLS)
     reviewer = sign_in(serve(workspace))
     edit_spec(workspace, 'right = ["big"]', 'right = ["huge"]')

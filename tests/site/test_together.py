@@ -95,23 +95,23 @@ def test_the_site_and_the_sheet_share_one_log(workspace, url, sign_in, tmp_path)
 )
 def test_approving_a_stale_page_is_refused(workspace, url, sign_in, change, reason):
     one = sign_in(url)
-    seal = one.seal()
+    basis = one.basis()
     change(workspace, sign_in(url, "two"))
-    refusal = one.approve(seal, "accept")
+    refusal = one.approve(basis, "accept")
     assert refusal.status_code == 409
     assert reason in words_of(refusal.text)
     assert not status(workspace)["approved"]
-    assert one.approve(one.seal(), "accept").ok
+    assert one.approve(one.basis(), "accept").ok
     assert status(workspace)["approved"]
 
 
 def test_what_does_not_stand_in_the_way_of_an_approval(workspace, url, sign_in):
     one = sign_in(url)
-    seal = one.seal()
-    assert "choose what to do with the pending pairs" in one.approve(seal).text
+    basis = one.basis()
+    assert "choose what to do with the pending pairs" in one.approve(basis).text
     add_photos(workspace, {"old dog": 3}, start=100)
     one.act("note", "old dog", note="before")
-    assert [one.approve(seal, "accept").status_code for _ in range(2)] == [200, 200]
+    assert [one.approve(basis, "accept").status_code for _ in range(2)] == [200, 200]
     one.act("note", "old dog", note="after")
     assert status(workspace)["approved"]
     assert sum("unseen" in line for line in log(workspace)) == 4

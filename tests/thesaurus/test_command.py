@@ -5,10 +5,10 @@ import sys
 import nltk
 import pytest
 
-from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.thesaurus import expanding, explaining
 from aspects_db.thesaurus.wordnet import open_wordnet
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 from tests.support import SPEC, cli
 
 GROWING = SPEC.replace("rounds = 0", "rounds = 2")
@@ -63,7 +63,7 @@ def test_nltk_is_not_imported_without_need(make_workspace, wordnet_installed):
     current, as_written = make_workspace(GROWING, "current"), make_workspace(SPEC, "written")
     current_lexicon(current)
     script = (
-        "import sys, pathlib, aspects_db.pipeline.expansion as e\n"
+        "import sys, pathlib, aspects_db.workspace.lexicon as e\n"
         "for root in sys.argv[1:]: e.current_lexicon(e.Workspace.open(pathlib.Path(root)))\n"
         "sys.exit('nltk' in sys.modules)"
     )

@@ -2,10 +2,10 @@ import tomllib
 
 import pytest
 
-from aspects_db.pipeline.expansion import SHIPPED_LEXICON, encode
 from aspects_db.spec import Spec, parse_spec
 from aspects_db.thesaurus.expanding import expand
 from aspects_db.thesaurus.lexicon import Lexicon
+from aspects_db.workspace.lexicon import SHIPPED_LEXICON, encode
 from tests.support import ROOT
 
 DATA = ROOT / "data"

@@ -22,7 +22,7 @@ _DUPLICATES_SHOWN = 20
 @click.option("--json", "as_json", is_flag=True, help="Print everything found, as JSON.")
 def audit(release: Path, distance: int | None, as_json: bool) -> None:
     """Look for leaks between a release's splits, and for shortcuts."""
-    from aspects_db.pipeline.audit import audit_release
+    from aspects_db.pipeline.release.audit import audit_release
 
     found = audit_release(release, distance)
     if as_json:

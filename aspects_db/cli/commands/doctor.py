@@ -10,7 +10,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @click.command()
 def doctor() -> None:
     """Check the key, WordNet, the database, the disk, and how Flickr behaves."""
-    from aspects_db.pipeline.doctor import examine
+    from aspects_db.pipeline.upkeep.doctor import examine
 
     failed = False
     for check in examine(open_workspace()):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 )
 def expand(as_json: bool, word: str | None) -> None:
     """Grow the seed adjectives into the lexicon, and show it."""
-    from aspects_db.pipeline.expansion import current_lexicon
+    from aspects_db.workspace.lexicon import current_lexicon
 
     if as_json and word is not None:
         raise click.UsageError("Give --json or --explain, not both.")
@@ -37,8 +37,8 @@ def expand(as_json: bool, word: str | None) -> None:
 
 
 def _explain(word: str) -> None:
-    from aspects_db.pipeline.expansion import current_lexicon
     from aspects_db.thesaurus.explaining import explain, list_senses
+    from aspects_db.workspace.lexicon import current_lexicon
 
     workspace = open_workspace()
     try:

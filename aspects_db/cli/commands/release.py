@@ -48,10 +48,10 @@ def verify(release: Path) -> None:
 @click.command()
 def releases() -> None:
     """List the workspace's releases, oldest first."""
-    from aspects_db.pipeline.release import shelf
+    from aspects_db.pipeline.release import storing
     from aspects_db.pipeline.release.format import read_record
 
-    records = {path: read_record(path) for path in shelf.folders(open_workspace())}
+    records = {path: read_record(path) for path in storing.folders(open_workspace())}
     if not records:
         click.echo("There is no release yet. `aspects-db build` makes one.")
         return

@@ -23,7 +23,7 @@ def takedown(photos: tuple[str, ...], owners: tuple[str, ...]) -> None:
 
 
 def _take_down(workspace: "Workspace", photos: Collection[str], owners: Collection[str]) -> None:
-    from aspects_db.pipeline.removal.takedown import take_down
+    from aspects_db.pipeline.upkeep.takedown import take_down
 
     with progress_bars() as progress:
         removal = take_down(workspace, photos, owners, progress)
@@ -55,7 +55,7 @@ def _take_down(workspace: "Workspace", photos: Collection[str], owners: Collecti
 @click.option("--take-down", is_flag=True, help="Also take down released photos that have gone.")
 def recheck(limit: int | None, released: bool, take_down: bool) -> None:
     """Ask Flickr which photos were deleted, made private or relicensed."""
-    from aspects_db.pipeline.removal.recheck import recheck
+    from aspects_db.pipeline.upkeep.recheck import recheck
 
     workspace = open_workspace()
     with progress_bars() as progress:

@@ -109,8 +109,8 @@ def export(file: Path) -> None:
 @_reviewer
 def import_(file: Path, reviewer: str) -> None:
     """Take verdicts from a table of adjective, noun and verdict."""
-    from aspects_db.pipeline.funnel import trace_funnel
     from aspects_db.pipeline.review.sheet import import_verdicts
+    from aspects_db.pipeline.rules.funnel import trace_funnel
     from aspects_db.pipeline.snapshot import take_snapshot
 
     workspace = open_workspace()

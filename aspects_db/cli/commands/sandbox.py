@@ -57,9 +57,9 @@ def sandbox(corpus: Path | None, port: int) -> None:
 
 def _lexicon() -> "Lexicon":
     """The workspace's, or that of `recommended` when there is none here and none was named."""
-    from aspects_db.pipeline.expansion import current_lexicon
     from aspects_db.workspace import Workspace
     from aspects_db.workspace.folder import SPEC_FILE
+    from aspects_db.workspace.lexicon import current_lexicon
 
     if click.get_current_context().obj != Path() or Path(SPEC_FILE).exists():
         return current_lexicon(open_workspace())

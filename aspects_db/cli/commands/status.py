@@ -16,10 +16,10 @@ _PAIRS_SHOWN = 40
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 def status(all_pairs: bool, as_json: bool) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
-    from aspects_db.pipeline.funnel import trace_funnel
-    from aspects_db.pipeline.housekeeping import disk_use
     from aspects_db.pipeline.review.agreement import measure_agreement
+    from aspects_db.pipeline.rules.funnel import trace_funnel
     from aspects_db.pipeline.snapshot import take_snapshot
+    from aspects_db.pipeline.upkeep.disk import disk_use
 
     workspace = open_workspace()
     snapshot, disk = take_snapshot(workspace), disk_use(workspace)

@@ -30,7 +30,7 @@ def thumbnail(site: TheSite, sha256: _Checksum) -> Response:
 
 def _read(site: Site, sha256: str) -> bytes:
     try:
-        return site.desk.workspace.images.get(sha256)
+        return site.monitor.workspace.images.get(sha256)
     except FileNotFoundError:
         raise HTTPException(404, "The workspace does not hold that image.") from None
 

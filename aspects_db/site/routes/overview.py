@@ -11,12 +11,12 @@ from pydantic import Json
 
 from aspects_db.db.review import Kind
 from aspects_db.errors import AspectsDbError
-from aspects_db.pipeline.advice import near_misses
 from aspects_db.pipeline.review.agreement import measure_agreement
 from aspects_db.pipeline.review.approval import Pending
+from aspects_db.pipeline.review.approval_basis import Basis, approve_on_basis, basis_of
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.preview import preview_release
-from aspects_db.pipeline.review.seal import Seal, approve_sealed, seal_of
+from aspects_db.pipeline.rules.advice import near_misses
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.site.context import TheVisit, Visit, visit_of
 from aspects_db.spec import cell_name
@@ -54,16 +54,16 @@ def preview(visit: TheVisit, pending: Pending = "accept") -> Response:
 def approve(
     visit: TheVisit,
     tasks: BackgroundTasks,
-    seal: Annotated[Json[Seal], Form()],
+    basis: Annotated[Json[Basis], Form()],
     pending: Annotated[Pending | None, Form()] = None,
 ) -> Response:
     site = visit.site
     try:
         with site.approving:
-            workspace = Workspace.open(site.desk.root)
+            workspace = Workspace.open(site.monitor.root)
             snapshot = take_snapshot(workspace)  # the board's photos may be some seconds old
-            site.desk.install(Board.of(snapshot))
-            approve_sealed(workspace, snapshot, seal, visit.reviewer, pending)
+            site.monitor.install(Board.of(snapshot))
+            approve_on_basis(workspace, snapshot, basis, visit.reviewer, pending)
     except AspectsDbError as error:
         return _overview(visit_of(site, visit.reviewer), str(error))
     if site.on_approval:
@@ -113,7 +113,7 @@ def _overview(visit: Visit, refusal: str | None = None) -> Response:
         refusal=refusal,
         reasons=_REASONS,
         found=dict(found.most_common()),
-        seal=json.dumps(seal_of(board)),
+        basis=json.dumps(basis_of(board)),
         work=dict(sorted(work.items())),
         agreement=measure_agreement(board.review),
         advice=[] if board.stakes.order else near_misses(board.funnel),

@@ -19,9 +19,9 @@ _SHEET_SIZE, _STRIP_SIZE = 24, 6  # Flickr's terms allow a page 30 photos
 
 @router.get("/")
 def next_pair(visit: TheVisit) -> Response:
-    ahead = visit.site.dealer.deal(visit.board, visit.reviewer, None)
+    ahead = visit.site.assigner.assign(visit.board, visit.reviewer, None)
     if ahead:
-        visit.site.dealer.deal(visit.board, visit.reviewer, ahead[0])
+        visit.site.assigner.assign(visit.board, visit.reviewer, ahead[0])
     return _screen(visit, ahead[0] if ahead else None, "pending")
 
 
@@ -50,15 +50,15 @@ def _screen(visit: Visit, words: Words | None, queue: str) -> Response:
 
 
 def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, Any]:
-    board, desk, fetcher = visit.board, visit.site.desk, visit.site.fetcher
+    board, monitor, fetcher = visit.board, visit.site.monitor, visit.site.fetcher
     if words not in board.numbers:
         raise HTTPException(404, f'"{" ".join(words)}" is not in the lexicon, or has no photo.')
     number, pool, review = board.numbers[words], board.snapshot.pool, board.review
     links, opposite = board.pair_links(words), board.opposite_links(words)
     pages = max(1, math.ceil(len(links) / _SHEET_SIZE))
     page = min(page, pages - 1)
-    sample = draw_sample(desk.workspace, board.rows(links), _SHEET_SIZE, page * _SHEET_SIZE)
-    strip = draw_sample(desk.workspace, board.rows(opposite), _STRIP_SIZE)
+    sample = draw_sample(monitor.workspace, board.rows(links), _SHEET_SIZE, page * _SHEET_SIZE)
+    strip = draw_sample(monitor.workspace, board.rows(opposite), _STRIP_SIZE)
     missing = [one.row for one in sample + strip if not one.image]
     fetcher.want(missing, urgency)
     failures = {row: reason for row in missing if (reason := fetcher.failure(row))}
@@ -88,7 +88,7 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "cost": cost,
         "spared": [other for other in spared if other not in review.verdicts],
         "decisive": len(votes.keys() | {visit.reviewer}) >= review.reviewers_per_pair,
-        "suggestion": desk.suggestions.get(words),
+        "suggestion": monitor.suggestions.get(words),
         "votes": list(votes.values()),
         # Votes stay independent, or the agreement figure would mean nothing.
         "blind": state == "pending" and visit.reviewer not in votes,

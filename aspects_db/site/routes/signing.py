@@ -45,6 +45,6 @@ def sign_out(site: TheSite) -> Response:
 
 
 def _form(site: Site, then: str, *, refused: bool) -> Response:
-    known = [] if site.access.needs_token else site.desk.current()[0].review.reviewers
+    known = [] if site.access.needs_token else site.monitor.current()[0].review.reviewers
     page = render("sign_in.html", visit=None, site=site, then=then, refused=refused, known=known)
     return HTMLResponse(page, 403 if refused else 200)

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, StringConstraints
 from aspects_db.db.review import Event, Kind
 from aspects_db.pipeline.review import recording
 from aspects_db.pipeline.review.log import Words
+from aspects_db.site.assigning import AHEAD
 from aspects_db.site.context import TheVisit, Visit, visit_of
-from aspects_db.site.dealer import AHEAD
 from aspects_db.site.templating import pair_key
 
 router = APIRouter()
@@ -41,9 +41,9 @@ def step(visit: TheVisit, body: Step) -> dict[str, Any]:
     if body.action:
         notice = _record(visit, body.action)
         visit = visit_of(visit.site, visit.reviewer)
-    board, dealer = visit.board, visit.site.dealer
+    board, assigner = visit.board, visit.site.assigner
     if body.queue == "pending":
-        ahead = dealer.deal(board, visit.reviewer, body.showing)
+        ahead = assigner.assign(board, visit.reviewer, body.showing)
     else:
         ahead = [w for w in board.disagreements if body.showing and w >= body.showing]
         ahead = [words for words in ahead if words != body.showing][:AHEAD]
@@ -52,16 +52,16 @@ def step(visit: TheVisit, body: Step) -> dict[str, Any]:
         "ahead": list(map(pair_key, ahead)),
         "tally": board.tally,
         "disagreements": len(board.disagreements),
-        "company": dealer.company(visit.reviewer, body.showing),
+        "company": assigner.company(visit.reviewer, body.showing),
         "undo": _last_deed(visit),
         "notice": notice,
-        "problems": list(visit.site.desk.problems.values()),
+        "problems": list(visit.site.monitor.problems.values()),
     }
 
 
 def _record(visit: Visit, action: Action) -> str | None:
     """Log an action, and return what its reviewer should be told."""
-    workspace, reviewer, words = visit.site.desk.workspace, visit.reviewer, action.pair
+    workspace, reviewer, words = visit.site.monitor.workspace, visit.reviewer, action.pair
 
     def event(kind: Kind) -> Event:
         note = action.note or None
@@ -74,7 +74,7 @@ def _record(visit: Visit, action: Action) -> str | None:
         case "note":
             recording.record_note(workspace, event(Kind.NOTE))
         case "skip":
-            visit.site.dealer.skip(reviewer, words)
+            visit.site.assigner.skip(reviewer, words)
         case "strike" | "strike owner":
             whole = action.kind == "strike owner"
             recording.record_strike(workspace, words, reviewer, action.target, whole_owner=whole)

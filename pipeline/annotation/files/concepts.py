@@ -13,7 +13,7 @@ from aspects_db.pipeline.annotation.files.lines import (
     table_rows,
 )
 from aspects_db.pipeline.sources.values import given
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.spec import clean_tag
 
 MAX_CONCEPTS = 2000

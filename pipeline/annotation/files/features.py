@@ -11,7 +11,7 @@ from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.arrays import Array, blocks
 from aspects_db.pipeline.annotation.files.images import read_listing
 from aspects_db.pipeline.annotation.files.lines import Ids, fault, numbered_lines
-from aspects_db.pipeline.tabular.files import open_bytes
+from aspects_db.pipeline.tables.files import open_bytes
 from aspects_db.progress import Progress
 
 MAX_DIMENSIONS = 65_536

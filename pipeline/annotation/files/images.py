@@ -20,7 +20,7 @@ from aspects_db.pipeline.annotation.files.lines import (
 )
 from aspects_db.pipeline.annotation.texts import Texts
 from aspects_db.pipeline.sources.values import BadValue, given, location
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress
 from aspects_db.spec import clean_tag
 

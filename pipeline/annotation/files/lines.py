@@ -7,10 +7,10 @@ from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources.values import BadValue, photo_id
-from aspects_db.pipeline.tabular import BadRow, Row, read_rows
-from aspects_db.pipeline.tabular.files import open_bytes, open_text
-from aspects_db.pipeline.tabular.header import HEADER_WITHIN
-from aspects_db.pipeline.tabular.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
+from aspects_db.pipeline.tables import BadRow, Row, read_rows
+from aspects_db.pipeline.tables.files import open_bytes, open_text
+from aspects_db.pipeline.tables.header import HEADER_WITHIN
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import clean_tag
 

@@ -21,7 +21,7 @@ from aspects_db.pipeline.annotation.files.lines import (
     numbered_lines,
     table_rows,
 )
-from aspects_db.pipeline.tabular.rows import quoted
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.spec import clean_tag
 from aspects_db.workspace import write_atomically
 

@@ -8,7 +8,6 @@ from functools import partial
 
 from aspects_db.db import crawl as state
 from aspects_db.db.photos import save_photos
-from aspects_db.pipeline.expansion import current_lexicon
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.confirming import CarefulWalker, Losses
 from aspects_db.pipeline.sources.flickr.finds import Finds
@@ -18,6 +17,7 @@ from aspects_db.pipeline.sources.flickr.sweeping import Sweep
 from aspects_db.pipeline.sources.flickr.walking import Inexact, QuickWalker
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aspects_db.db.photos import Photo, in_chunks
-from aspects_db.pipeline.licenses import LICENSES
+from aspects_db.pipeline.rules.licenses import LICENSES
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
 from aspects_db.progress import Progress

@@ -9,9 +9,8 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 
-from aspects_db.pipeline.expansion import current_lexicon
-from aspects_db.pipeline.selection.filters import apply_filters
-from aspects_db.pipeline.selection.pool import Cell, Pool
+from aspects_db.pipeline.rules.filters import apply_filters
+from aspects_db.pipeline.rules.pool import Cell, Pool
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.estimating import (
     FIRST_ROUND_CALLS,
@@ -24,6 +23,7 @@ from aspects_db.progress import Progress, silent
 from aspects_db.spec import Spec
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Pair
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 # Rules of thumb, not measurements of Flickr.
 _BYTES_PER_PIXEL = 0.5

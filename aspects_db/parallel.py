@@ -1,0 +1,34 @@
+"""Work in batches that are safe to repeat: here, or on a cluster where the caller has set one."""
+
+import os
+from collections.abc import Callable, Generator, Iterable
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+
+class Cluster(Protocol):
+    def run(
+        self, work: Callable[[Batch], Result], batches: Iterable[Batch]
+    ) -> Generator[tuple[int, Result]]:
+        """Each batch's position and result, as they end. Closing it cancels the rest."""
+
+
+cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+def run_batches(
+    work: Callable[[Batch], Result], batches: Iterable[Batch]
+) -> Generator[tuple[int, Result]]:
+    """`work` and the batches must be picklable, and any path in them absolute."""
+    if elsewhere := cluster.get():
+        yield from elsewhere.run(work, batches)
+    else:
+        yield from enumerate(map(work, batches))
+
+
+def count_cores() -> int:
+    """Those that this process may use. A cluster's job gets only some of its machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,113 @@
+"""Keeping the board up to date: verdicts at once, photos and the spec in the background."""
+
+import logging
+import threading
+import time
+from pathlib import Path
+
+from aspects_db.db.review import Event, last_approval, load_events, photos_stamp
+from aspects_db.errors import AspectsDbError
+from aspects_db.pipeline.review.board import Board
+from aspects_db.pipeline.review.log import Words, replay
+from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion, load_suggestions
+from aspects_db.site.recount import recount, recount_apart
+from aspects_db.workspace import Workspace
+from aspects_db.workspace.folder import SPEC_FILE
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+_REST = 4  # times as long as the work took, which leaves most of a core to a running crawl
+_FEW_PHOTOS = 10_000  # counted in less time than a process takes to start
+
+
+class Monitor:
+    def __init__(self, root: Path) -> None:
+        self._opened = Workspace.open(root)
+        self.root = self._opened.root
+        self.suggestions: dict[Words, Suggestion] = {}
+        self.problems: dict[str, str] = {}  # by what could not be read
+        self._version = time.time_ns() // 1000  # rises whenever a page might come out differently
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._stamps = {"spec": self._file_stamp(SPEC_FILE), "photos": self._photos_stamp()}
+        self._suggestions_stamp: object = None
+        self._events: dict[int, Event] = {}
+        self._board, self._replayed = recount(self.root), False
+        self._read_suggestions()
+        self._watcher = threading.Thread(target=self._watch, name="recount", daemon=True)
+        self._watcher.start()
+
+    @property
+    def workspace(self) -> Workspace:
+        """With the spec that the board was counted under."""
+        return Workspace(self.root, self._board.snapshot.spec)
+
+    def current(self) -> tuple[Board, int]:
+        """The board with every verdict so far, whichever process logged it, and its version."""
+        with self._lock:
+            with self._opened.database.read() as connection:
+                news = load_events(connection, after=next(reversed(self._events), 0))
+                approval = last_approval(connection)
+            board = self._board
+            if news or approval != board.snapshot.approval or not self._replayed:
+                self._events |= news
+                review = replay(self._events, board.review.reviewers_per_pair)
+                self._board, self._replayed = board.updated(review, approval), True
+                self._version += 1
+            return self._board, self._version
+
+    def install(self, board: Board) -> None:
+        with self._lock:
+            self._board, self._replayed = board, False
+
+    def close(self) -> None:
+        self._stop.set()
+        self._watcher.join()
+
+    def _watch(self) -> None:
+        rested = 0.0
+        while not self._stop.wait(_WATCH_SECONDS):
+            self._read_suggestions()
+            started, spec = time.monotonic(), self._file_stamp(SPEC_FILE)
+            if spec == self._stamps["spec"] and started < rested:
+                continue
+            try:
+                stamps = {"spec": spec, "photos": self._photos_stamp()}
+                if stamps != self._stamps or "photos" in self.problems:
+                    self._stamps = stamps
+                    few = self._board.snapshot.stored < _FEW_PHOTOS
+                    self.install(
+                        recount(self.root) if few else recount_apart(self.root, self._stop)
+                    )
+                    self.problems.pop("photos", None)
+            except Exception as error:  # noqa: BLE001 - reviewers go on, and are told
+                self._report("photos", "The counts are out of date.", error)
+            rested = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def _read_suggestions(self) -> None:
+        if (stamp := self._file_stamp(SUGGESTIONS_FILE)) != self._suggestions_stamp:
+            self._suggestions_stamp = stamp
+            try:
+                self.suggestions = load_suggestions(self.root)
+                self.problems.pop("suggestions", None)
+            except (AspectsDbError, OSError) as error:
+                self._report("suggestions", "The suggestions are out of date.", error)
+            with self._lock:
+                self._version += 1
+
+    def _report(self, subject: str, lead: str, error: Exception) -> None:
+        message = f"{lead} {error}"
+        if message != self.problems.get(subject) and not self._stop.is_set():
+            self.problems[subject] = message
+            log.warning(message)
+
+    def _file_stamp(self, name: str) -> object:
+        try:
+            status = (self.root / name).stat()
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size
+
+    def _photos_stamp(self) -> object:
+        with self._opened.database.read() as connection:
+            return photos_stamp(connection)

@@ -1,0 +1,128 @@
+"""What goes with the data: the card, the attribution file and the notice."""
+
+import json
+from collections.abc import Iterable
+
+import pandas as pd
+import pyarrow
+import pyarrow.csv
+
+from aspects_db.pipeline.export.files import (
+    ATTRIBUTION_FILE,
+    CHECKSUMS_FILE,
+    CROISSANT_FILE,
+    NOTICE_FILE,
+    RELEASE_FOLDER,
+)
+from aspects_db.pipeline.export.layouts import FIELDS
+from aspects_db.pipeline.export.source import Source
+from aspects_db.pipeline.release.card import make_card
+from aspects_db.pipeline.release.card.markdown import plain
+from aspects_db.pipeline.release.card.rights import UNKNOWN
+from aspects_db.pipeline.release.format import CARD_FILE
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, LICENSES
+
+_NOTICE = f"""{FLICKR_NOTICE}
+
+Each photo belongs to its owner and has its own licence. {ATTRIBUTION_FILE} credits them all.
+Keep that file and this one with any copy.
+"""
+_DATASETS = """```python
+from datasets import load_dataset
+
+dataset = load_dataset("path/to/this/folder")  # train, validation and test
+"""
+_WITH_IMAGES = f"""{_DATASETS}dataset["train"][0]  # image, noun, aspect, polarity, adjective, ...
+```"""
+_LOADING = {
+    "imagefolder": _WITH_IMAGES,
+    "parquet": _WITH_IMAGES,
+    "webdataset": f"""{_DATASETS}dataset["train"][0]  # jpg, and the labels in json
+```
+
+```python
+from glob import glob
+import webdataset
+
+shards = sorted(glob("path/to/this/folder/data/train-*.tar"))
+train = webdataset.WebDataset(shards, shardshuffle=100).decode("pil").to_tuple("jpg", "json")
+```""",
+    "urls": """This folder has labels and addresses, and no pixels. This downloads the images and \
+checks each one:
+
+```sh
+aspects-db rehydrate path/to/this/folder path/to/a/new/folder
+```
+
+img2dataset reads it too, and `datasets.load_dataset` gives the table.
+
+```sh
+img2dataset --url_list path/to/this/folder/data --input_format parquet --output_folder images \\
+  --save_additional_columns '["photo_id","noun","aspect","polarity","split"]'
+```""",
+}
+_CONTENTS = (
+    "The split `validation` is `dev` in the columns. The columns `adjective`, `tags` and `title` "
+    f"give the label away: keep them from a model. `sha256sum -c {CHECKSUMS_FILE}` checks every "
+    f"file, `{CROISSANT_FILE}` is Croissant metadata, and `{RELEASE_FOLDER}/` has the manifest, "
+    "spec, lexicon and verdicts."
+)
+
+
+def make_documents(source: Source, format: str, ignore_licenses: bool) -> dict[str, bytes]:
+    loading = [_LOADING[format], _CONTENTS]
+    if format == "urls" and (lacking := source.manifest["image_url"].isna().sum()):
+        loading.append(f"**Images with no address, which cannot be downloaded: {lacking:,}.**")
+    card = make_card(
+        source.record,
+        source.manifest,
+        None if format == "urls" else source.read_image,
+        loading="\n\n".join(loading),
+        credits_in=ATTRIBUTION_FILE,
+        any_license=ignore_licenses,
+    )
+    card[CARD_FILE] = "".join(_front_matter(source, format)).encode() + card[CARD_FILE]
+    return card | {
+        ATTRIBUTION_FILE: _attribution(source.manifest),
+        NOTICE_FILE: _NOTICE.encode(),
+        **{f"{RELEASE_FOLDER}/{name}": data for name, data in source.documents.items()},
+    }
+
+
+def _front_matter(source: Source, format: str) -> Iterable[str]:
+    """YAML for the Hugging Face Hub, with its values written as JSON.
+
+    It has no `configs`. With them, `datasets` keys its cache by the folder's name and this text
+    alone, and goes on serving an export that has been moved or replaced.
+    """
+    matter: dict[str, object] = {
+        "pretty_name": plain(source.record.name),
+        "license": "other",
+        "license_name": "per-image",
+        "task_categories": ["image-classification"],
+        "tags": ["aspects-db"],
+    }
+    if format == "webdataset":  # or they would be guessed from five rows, which may hold nulls
+        labels = [{"name": name, "dtype": kind} for name, kind in FIELDS.items()]
+        keys = [{"name": name, "dtype": "string"} for name in ("__key__", "__url__")]
+        features = [{"name": "jpg", "dtype": "image"}, {"name": "json", "struct": labels}, *keys]
+        matter["dataset_info"] = {"features": features}
+    yield "---\n"
+    yield from (f"{key}: {json.dumps(one, ensure_ascii=False)}\n" for key, one in matter.items())
+    yield "---\n\n"
+
+
+def _attribution(manifest: pd.DataFrame) -> bytes:
+    numbers = manifest["license"].fillna(-1)
+    credits = manifest[["sha256", "source", "photo_id", "title", "owner", "page_url"]].assign(
+        license=numbers.map({n: one.name for n, one in LICENSES.items()}).fillna(UNKNOWN.name),
+        license_url=numbers.map({n: one.url for n, one in LICENSES.items()}),
+    )
+    # A spreadsheet would run a cell that begins like a formula.
+    columns = {
+        name: values.mask(values.str.match(r"\s*[=+@-]", na=False), "'" + values)
+        for name, values in credits.astype("string").items()
+    }
+    output = pyarrow.BufferOutputStream()
+    pyarrow.csv.write_csv(pyarrow.table(columns), output)
+    return bytes(output.getvalue())

@@ -1,0 +1,158 @@
+"""The workspace's releases/ folder, and its agreement with the database.
+
+A release is written under a hidden name, entered in the ledger, and only then renamed. So no
+visible release is partial or missing from the ledger, and whoever takes the lock next can tell
+whether to finish what a killed build left or to throw it away.
+"""
+
+import hashlib
+import itertools
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from aspects_db.db.releases import (
+    LEDGER_COLUMNS,
+    ReleaseRow,
+    list_releases,
+    record_release,
+    record_revision,
+)
+from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.pipeline.release.format import RECORD_FILE, Record, ReleaseFolder
+from aspects_db.pipeline.release.writing import write_release
+from aspects_db.progress import Progress
+from aspects_db.spec import Spec
+from aspects_db.workspace import Workspace
+from aspects_db.workspace.remote import RemoteFolder
+
+_NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
+_STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
+
+
+@contextmanager
+def locked_releases(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
+    """Take the lock on releases, and give those made so far, oldest first."""
+    with workspace.lock("build"):
+        with workspace.database.read() as connection:
+            releases = list_releases(connection)
+        for staged in workspace.releases_path.glob(f"{_STAGING}*"):
+            if releases and staged == _staging(workspace, releases[-1].id):
+                staged.rename(workspace.releases_path / releases[-1].name)
+            else:
+                shutil.rmtree(staged)
+        _finish_revisions(workspace)
+        yield releases
+
+
+def add_release(
+    workspace: Workspace,
+    releases: list[ReleaseRow],
+    record: Record,
+    manifest: pd.DataFrame,
+    progress: Progress,
+) -> Path:
+    """Write a release and enter it in the ledger. The caller holds the lock."""
+    store = workspace.images
+
+    def read_image(sha256: str) -> bytes:
+        data = store.get(sha256)
+        if hashlib.sha256(data).hexdigest() != sha256:
+            store.delete(sha256)
+            raise AspectsDbError(f"The stored image {sha256} was damaged. Rerun to fetch it again.")
+        return data
+
+    number = releases[-1].id + 1 if releases else 1
+    staged = _staging(workspace, number)
+    try:
+        write_release(staged, record, manifest, read_image, progress, store.writers)
+    except BaseException:
+        shutil.rmtree(staged, ignore_errors=True)
+        raise
+    row = ReleaseRow.now(number, record.name, line_of(record.spec), digest_of(manifest))
+    images = manifest[LEDGER_COLUMNS[1:]].astype(object)
+    rows = images.where(images.notna(), None).to_numpy().tolist()
+    with workspace.database.write() as connection:
+        record_release(connection, row, rows)
+    return staged.rename(workspace.releases_path / record.name)
+
+
+def replace(
+    workspace: Workspace,
+    release: ReleaseFolder,
+    record: Record,
+    manifest: pd.DataFrame,
+    progress: Progress,
+) -> None:
+    """Put a new revision in a release's place. The caller holds the lock."""
+    name = release.path.name
+    # What the flow made from the old revision shows its pictures too.
+    for derived in workspace.exports_place(name), workspace.baselines_path(name):
+        if isinstance(derived, str):
+            RemoteFolder(derived, workspace.root).delete()
+        elif derived.exists():
+            shutil.rmtree(derived)
+    files = dict(zip(release.manifest["sha256"], release.files, strict=True))
+    staged = release.path.with_name(_REVISED + name)
+    try:
+        write_release(staged, record, manifest, lambda sha256: files[sha256].read_bytes(), progress)
+        release.path.rename(release.path.with_name(_RETIRED + name))
+    except FileNotFoundError as error:
+        raise BadInput(f"{release.path} is damaged: {error.filename} is missing.") from None
+    finally:
+        _finish_revisions(workspace)
+    with workspace.database.write() as connection:
+        record_revision(connection, name, digest_of(manifest))
+
+
+def _finish_revisions(workspace: Workspace) -> None:
+    """A release is retired only once its next revision is whole."""
+    for staged in workspace.releases_path.glob(f"{_REVISED}*"):
+        name = staged.name.removeprefix(_REVISED)
+        if staged.with_name(_RETIRED + name).exists():
+            staged.rename(staged.with_name(name))
+        else:
+            shutil.rmtree(staged)
+    for retired in workspace.releases_path.glob(f"{_RETIRED}*"):
+        shutil.rmtree(retired)
+
+
+def folders(workspace: Workspace) -> list[Path]:
+    """Every release in releases/, with any that the user has copied or renamed there."""
+    return sorted(file.parent for file in workspace.releases_path.glob(f"[!.]*/{RECORD_FILE}"))
+
+
+def is_stored(workspace: Workspace, name: str) -> bool:
+    return (workspace.releases_path / name / RECORD_FILE).exists()
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise BadInput(
+            f"{name!r} cannot name a release. Use up to 100 letters, digits, spaces and . _ + -"
+        )
+
+
+def next_name(workspace: Workspace, releases: list[ReleaseRow]) -> str:
+    taken = {release.name for release in releases}
+    names = (f"v{number}" for number in itertools.count(len(releases) + 1))
+    return next(n for n in names if n not in taken and not (workspace.releases_path / n).exists())
+
+
+def line_of(spec: Spec) -> str:
+    """Releases of one line agree on each image's splits."""
+    return json.dumps({"zero_shot": spec.release.zero_shot, "split_by": spec.release.split_by})
+
+
+def digest_of(manifest: pd.DataFrame) -> str:
+    """Of the rows, since a Parquet file's bytes change with the library that wrote it."""
+    return hashlib.sha256(manifest.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+
+
+def _staging(workspace: Workspace, number: int) -> Path:
+    return workspace.releases_path / f"{_STAGING}{number}"

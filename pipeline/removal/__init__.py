@@ -1,1 +1,0 @@
-"""Taking photos out: at their owners' request, or because Flickr no longer shows them."""

@@ -1,0 +1,57 @@
+"""When little or nothing survives: which cells came closest, and what to change."""
+
+from collections import Counter
+
+from aspects_db.pipeline.rules.funnel import CellStatus, Funnel
+from aspects_db.spec import cell_name
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT
+
+NO_PHOTOS = "There are no photos yet. Run `aspects-db crawl` or `aspects-db import FILE`."
+_CELLS_NAMED = 5
+
+
+def near_misses(funnel: Funnel) -> list[str]:
+    """A line for each of the dropped cells that came closest, or for why there are none."""
+    stored, matched, usable, counted, _ = funnel.steps
+    if not stored.photos:
+        return [NO_PHOTOS]
+    if not matched.photos:
+        return ['No photo has an "adjective noun" tag of the lexicon. See `aspects-db expand`.']
+    if not counted.photos:
+        lost = ", ".join(f"{n:,} {why}" for why, n in (usable.lost | counted.lost).items())
+        return [f"No photo counts: {lost}."]
+
+    # Photos in pairs that were too small by themselves would count under a lower pair_min.
+    unrejected: Counter[tuple[str, str, int]] = Counter()
+    for pair in funnel.pairs:
+        if pair.state != "rejected":
+            unrejected[pair.noun, pair.aspect, pair.polarity] += pair.photos
+
+    def potential(cell: CellStatus) -> tuple[int, int]:
+        return unrejected[cell.noun, cell.aspect, LEFT], unrejected[cell.noun, cell.aspect, RIGHT]
+
+    dropped = [cell for cell in funnel.cells if cell.rule and any(potential(cell))]
+    dropped.sort(key=lambda c: (min(c.left, c.right), *sorted(potential(c))), reverse=True)
+    lines = [_advise(cell, potential(cell), funnel) for cell in dropped[:_CELLS_NAMED]]
+    if not any(unrejected.values()):
+        lines.append("Every pair was rejected in review.")
+    return lines
+
+
+def _advise(cell: CellStatus, potential: tuple[int, int], funnel: Funnel) -> str:
+    weak = "left" if (cell.left, potential[0]) <= (cell.right, potential[1]) else "right"
+    reason, fix = cell.reason, f"Lower filters.{cell.rule}, or crawl or import more photos."
+    if cell.rule == "polarity_min":
+        reason = (reason or "").replace(f" of {cell_name(cell.noun, cell.aspect)}", "")
+        fix = f"Add adjectives to aspects.{cell.aspect}.{weak} or lower filters.polarity_min."
+        if more := potential[weak == "right"] - min(cell.left, cell.right):
+            fix += f" Another {more:,} are in pairs too small to count (filters.pair_min)."
+    elif cell.rule == "noun_min_aspects":
+        fix = f"Add an aspect that suits {cell.noun}, or lower filters.noun_min_aspects."
+    elif cell.rule == "aspect_min":
+        fix = f"Add nouns that suit {cell.aspect}, or lower filters.aspect_min."
+    elif cell.rule in ("pair_min", "pair_min_owners"):
+        pairs = [p for p in funnel.pairs if (p.noun, p.aspect) == (cell.noun, cell.aspect)]
+        best = max((p for p in pairs if p.state == "dropped"), key=lambda pair: pair.photos)
+        reason = f'"{best.adjective} {best.noun}" is its largest pair, and {best.reason}'
+    return f"{cell_name(cell.noun, cell.aspect)}: {reason}. {fix}"

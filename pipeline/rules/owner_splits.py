@@ -1,0 +1,136 @@
+"""Splits that keep each photographer whole, for `release.split_by = "owner"`.
+
+Dealing owners out perfectly is a partition problem, so this is a search: the largest owners go
+first, each where it does least harm, and then owners move or trade places while that helps.
+Where enough owners have a single image, the result is as exact as rule 8's.
+"""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aspects_db.pipeline.rules.pool import NO_OWNER, Integers
+from aspects_db.pipeline.rules.splits import SPLITS, UNSET
+
+Holding = tuple[tuple[int, int, int], ...]
+"""An owner's images: for each cell in which it has any, the cell and its count on each side."""
+Move = tuple[Holding, int, int]
+"""An owner with this holding, from one split to another."""
+
+# What an uneven split costs, next to a missed share. Shares are settled first, since once
+# evenness is dear, no owner can move alone.
+_FIRST, _THEN = 1, 1000
+# A split with nothing in it is perfectly even, so falling under half its share costs most of all.
+_STARVED = 100
+_TRADERS = 30  # of each split of an uneven cell
+
+
+def split_owners(
+    side: Integers, owner: Integers, earlier: Integers, shares: Sequence[float]
+) -> Integers:
+    """Each image's split: its earlier one, or else its owner's. An unknown owner has one image."""
+    owner = np.where(owner == NO_OWNER, -1 - np.arange(len(owner)), owner)
+    settled = earlier != UNSET
+    homes = dict(zip(owner[settled].tolist()[::-1], earlier[settled].tolist()[::-1], strict=True))
+    owners = owner.tolist()
+    splits = np.where(settled, earlier, np.array([homes.get(o, UNSET) for o in owners], np.int64))
+
+    tally = _Tally(side, splits, shares)
+    sides: dict[int, Counter[int]] = defaultdict(Counter)
+    for image in np.flatnonzero(splits == UNSET).tolist():
+        sides[owners[image]][int(side[image])] += 1
+    for one, counts in sorted(sides.items(), key=lambda item: -item[1].total()):
+        cells = sorted({number // 2 for number in counts})
+        tally.place(one, tuple((c, counts[2 * c], counts[2 * c + 1]) for c in cells))
+    for weight in _FIRST, _THEN:
+        tally.improve(weight)
+    for (_, split), members in tally.members.items():
+        homes.update(dict.fromkeys(members, split))
+    return np.where(settled, earlier, np.array([homes[o] for o in owners], np.int64))
+
+
+class _Tally:
+    """The images on each side of each split of each cell, and the owners that may still move."""
+
+    def __init__(self, side: Integers, splits: Integers, shares: Sequence[float]) -> None:
+        counts = np.zeros((side.max(initial=0) // 2 + 1, len(SPLITS), 2), np.int64)
+        placed = splits != UNSET
+        np.add.at(counts, (side[placed] // 2, splits[placed], side[placed] % 2), 1)
+        self._counts: list[list[list[int]]] = counts.tolist()
+        self._targets: list[list[float]] = np.outer(np.bincount(side // 2) / 2, shares).tolist()
+        self._open = [split for split, share in enumerate(shares) if share > 0]
+        self.members: dict[tuple[Holding, int], list[int]] = defaultdict(list)
+
+    def place(self, owner: int, holding: Holding) -> None:
+        def harm(split: int) -> float:
+            return sum(
+                self._cost(cell, split, 0, left, right) - self._cost(cell, split, 0)
+                for cell, left, right in holding
+            )
+
+        split = min(self._open, key=harm)
+        self._shift(holding, split, 1)
+        self.members[holding, split].append(owner)
+
+    def improve(self, weight: int) -> None:
+        def made(options: Iterator[tuple[Move, ...]]) -> int:
+            return sum(self._make_if_better(moves, weight) for moves in options)
+
+        while made(self._single_moves()) or made(self._trades()):
+            pass
+
+    def _single_moves(self) -> Iterator[tuple[Move, ...]]:
+        for (holding, here), there in itertools.product(list(self.members), self._open):
+            if there != here:
+                yield ((holding, here, there),)
+
+    def _trades(self) -> Iterator[tuple[Move, ...]]:
+        """Among an uneven cell's owners with the fewest cells, which disturb the others least."""
+        traders: dict[tuple[int, int], list[Holding]] = defaultdict(list)
+        for holding, split in sorted(self.members, key=lambda key: len(key[0])):
+            for cell, _, _ in holding if self.members[holding, split] else ():
+                traders[cell, split].append(holding)
+        for cell, counts in enumerate(self._counts):
+            if all(left == right for left, right in counts):
+                continue
+            for here, there in itertools.combinations(self._open, 2):
+                both = traders[cell, here][:_TRADERS], traders[cell, there][:_TRADERS]
+                for these, those in itertools.product(*both):
+                    yield (these, here, there), (those, there, here)
+
+    def _make_if_better(self, moves: tuple[Move, ...], weight: int) -> bool:
+        if not all(self.members[holding, here] for holding, here, _ in moves):
+            return False
+        changes: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
+        for holding, here, there in moves:
+            for (cell, left, right), (split, sign) in itertools.product(
+                holding, ((here, -1), (there, 1))
+            ):
+                changes[cell, split][0] += sign * left
+                changes[cell, split][1] += sign * right
+        harm = sum(
+            self._cost(*place, weight, *change) - self._cost(*place, weight)
+            for place, change in changes.items()
+        )
+        if harm > -1e-6:
+            return False
+        for holding, here, there in moves:
+            self._shift(holding, here, -1)
+            self._shift(holding, there, 1)
+            self.members[holding, there].append(self.members[holding, here].pop())
+        return True
+
+    def _shift(self, holding: Holding, split: int, sign: int) -> None:
+        for cell, left, right in holding:
+            self._counts[cell][split][0] += sign * left
+            self._counts[cell][split][1] += sign * right
+
+    def _cost(self, cell: int, split: int, weight: int, left: int = 0, right: int = 0) -> float:
+        """Of one split of one cell, with this many more images on each side."""
+        held, target = self._counts[cell][split], self._targets[cell][split]
+        left, right = left + held[0], right + held[1]
+        starved = max(int(target / 2) - min(left, right), 0)
+        uneven = (left - right) ** 2 + _STARVED * starved**2
+        return ((left - target) ** 2 + (right - target) ** 2 + weight * uneven) / target

@@ -1,0 +1,124 @@
+"""Rule 7 past the size that the integer program can take.
+
+Give each side a price, such that a cell's two prices sum to 1. No release can then hold more
+pairs of images than its photos are worth at their dearest sides, which is a bound. At the prices
+that make that bound lowest, nearly every photo has a clear best side. Those are pinned there, and
+the integer program settles the rest exactly.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from aspects_db.pipeline.rules.pool import Cell, Integers, Mask
+from aspects_db.spec import Filters
+
+Floats = NDArray[np.float64]
+
+EXACT_GROUPS = 20_000  # of shared photos that could serve the same sides
+LEFT_FREE = 6000
+
+# A fixed random liking of each photo for each side breaks ties. Unlike a solver's choice, it moves
+# few photos when a few others drop out, so the rounds of a build settle quickly.
+_LIKING = 0.02
+_STAYING = 0.03  # for the side that a photo had in the last release
+_SMOOTHING = 0.002
+_ROOM = 1.5
+
+
+def is_large(photo: Integers, side: Integers) -> bool:
+    starts = _starts(photo)
+    signatures = np.add.reduceat(_scramble(side), starts)
+    return len(np.unique(signatures[np.diff(starts, append=len(photo)) > 1])) > EXACT_GROUPS
+
+
+def pin(options: pd.DataFrame, cells: Sequence[Cell], filters: Filters, staying: Mask) -> Mask:
+    """The options that stay open."""
+    photo, side = options["photo"].to_numpy(), options["side"].to_numpy()
+    market = _Market(photo, side, len(cells), np.where(staying, _STAYING, 0.0))
+    worth = market.prices()[side] + market.liking
+    best = worth == market.highest(worth)
+    lead = market.highest(worth) - market.highest(np.where(best, -np.inf, worth))
+    margins = lead[market.starts]
+    free = lead <= np.sort(margins)[min(LEFT_FREE, len(margins) - 1)]
+
+    # Prices know nothing of the thresholds, so a side that is near one keeps a wide choice.
+    lacking = _lacking(np.bincount(side[best], minlength=2 * len(cells)), cells, filters)
+    contested = np.flatnonzero((lacking > 0)[side] & ~best)
+    turn = pd.Series(contested).groupby(side[contested]).cumcount().to_numpy()
+    keep: Mask = best | free
+    keep[contested[turn < 2 * lacking[side[contested]]]] = True
+    return keep
+
+
+def _lacking(held: Integers, cells: Sequence[Cell], filters: Filters) -> Integers:
+    """For each side, the photos that it wants for its cell, noun and aspect to pass with room."""
+    sizes = pd.Series(held.reshape(-1, 2).min(axis=1))
+    nouns, aspects = (np.array(names) for names in zip(*cells, strict=True))
+    shortfalls = [
+        _ROOM * max(filters.polarity_min, 1) - sizes,
+        _ROOM * filters.noun_min_images / 2 - sizes.groupby(nouns).transform("sum"),
+        _ROOM * filters.aspect_min - sizes.groupby(aspects).transform("sum"),
+    ]
+    return np.asarray(np.ceil(np.max(shortfalls, axis=0)).repeat(2), np.int64)
+
+
+def image_bound(options: pd.DataFrame, cells: int) -> int:
+    """No release of these options, with any number of cells, has more images."""
+    photo, side = options["photo"].to_numpy(), options["side"].to_numpy()
+    market = _Market(photo, side, cells, np.zeros(len(side)))
+    prices = market.prices()
+    # Without the likings, the best prices are 0, a half or 1. Any prices give a true bound.
+    tries = prices, np.round(2 * prices) / 2
+    return 2 * int(min(market.highest(one[side])[market.starts].sum() for one in tries) + 1e-6)
+
+
+class _Market:
+    def __init__(self, photo: Integers, side: Integers, cells: int, bonus: Floats) -> None:
+        self._side, self._cells = side, cells
+        self.starts = _starts(photo)
+        self._lengths = np.diff(self.starts, append=len(photo))
+        self.liking: Floats = _scramble(photo * 2 * cells + side) / 2.0**64 * _LIKING + bonus
+
+    def highest(self, values: Floats) -> Floats:
+        """For each option, the highest value among its photo's options."""
+        return np.maximum.reduceat(values, self.starts).repeat(self._lengths)
+
+    def prices(self) -> Floats:
+        """Of each side: those at which a cell's two sides attract equally many photos."""
+        sizes = np.bincount(self._side // 2, minlength=self._cells)
+        scale = np.sqrt(np.maximum(sizes, 1))  # or a small cell's price would hardly move
+
+        def of_sides(scaled: Floats) -> Floats:
+            return np.column_stack([scaled / scale, 1 - scaled / scale]).ravel()
+
+        def smoothed_bound(scaled: Floats) -> tuple[float, Floats]:
+            worth = (of_sides(scaled)[self._side] + self.liking) / _SMOOTHING
+            top = np.maximum.reduceat(worth, self.starts)
+            weights = np.exp(np.maximum(worth - top.repeat(self._lengths), -50))
+            totals = np.add.reduceat(weights, self.starts)
+            loads = np.bincount(self._side, weights / totals.repeat(self._lengths), 2 * self._cells)
+            return _SMOOTHING * (top + np.log(totals)).sum(), (loads[::2] - loads[1::2]) / scale
+
+        with threadpool_limits(1, "blas"):
+            found = minimize(
+                smoothed_bound,
+                scale / 2,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=np.column_stack([np.zeros(self._cells), scale]),
+                options={"maxfun": 200, "gtol": 0.02, "ftol": 0},
+            )
+        return of_sides(found.x)
+
+
+def _starts(photo: Integers) -> Integers:
+    return np.flatnonzero(np.diff(photo, prepend=-1))
+
+
+def _scramble(numbers: Integers) -> NDArray[np.uint64]:
+    return pd.util.hash_array(numbers + 1)

@@ -1,0 +1,71 @@
+"""Finding the wanted columns in a table's header."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.tables.rows import quoted
+from aspects_db.spec import clean_tag
+
+HEADER_WITHIN = 100
+"""The header is looked for in this many rows, since titles and notes may stand above it."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a caller reads, and what the table may call them."""
+
+    path: Path
+    headings: Mapping[str, Sequence[str]]  # by column, the preferred one first
+    required: Sequence[Sequence[str]]  # one column of each group
+    advice: str
+
+    def fit(self, header: Sequence[str]) -> tuple[int, int]:
+        """How well a row would do as the header: requirements met, then columns found."""
+        cells = set(map(clean_tag, header))
+        found = {name for name, ways in self.headings.items() if cells & set(map(clean_tag, ways))}
+        return sum(not found.isdisjoint(group) for group in self.required), len(found)
+
+    def choose(self, candidates: Iterable[Sequence[str]]) -> int:
+        """The index of the first candidate that will do, or else of the one that comes closest."""
+        best, best_fit = -1, (0, 0, 0)
+        for index, header in enumerate(candidates):
+            fit = (*self.fit(header), min(sum(map(bool, header)), 3))  # a title has fewer cells
+            if fit[0] == len(self.required) and fit[1]:
+                return index
+            if fit > best_fit:
+                best, best_fit = index, fit
+        if best < 0:
+            raise BadInput(f"{self.path} is empty. It needs a header: {self._list(self.required)}.")
+        return best
+
+    def locate(self, header: Sequence[str]) -> dict[str, int]:
+        """The position of each column that is there, whatever its case, spaces and punctuation."""
+        cells = [clean_tag(cell) for cell in header]
+        positions = {}
+        for name, ways in self.headings.items():
+            for way in ways:
+                places = [at for at, cell in enumerate(cells) if cell and cell == clean_tag(way)]
+                if len(places) > 1:  # "id" beside "_id"
+                    places = [at for at in places if header[at].strip() == way] or places
+                if len(places) > 1:
+                    raise BadInput(
+                        f"{self.path} has {len(places)} columns called {quoted(way)}. "
+                        "Rename or remove all but one."
+                    )
+                if places:
+                    positions[name] = places[0]
+                    break
+        if missing := [group for group in self.required if positions.keys().isdisjoint(group)]:
+            held = ", ".join([quoted(cell) for cell in header if cell][:30])
+            raise BadInput(
+                f"{self.path} has no column {self._list(missing)}. "
+                f"Its header holds {held}. {self.advice}"
+            )
+        return positions
+
+    def _list(self, groups: Sequence[Sequence[str]]) -> str:
+        return ", ".join(
+            " or ".join(quoted(self.headings[name][0]) for name in group) for group in groups
+        )

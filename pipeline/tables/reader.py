@@ -1,0 +1,82 @@
+"""Telling a table's kind from its content, and reading it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.tables.delimited import read_delimited
+from aspects_db.pipeline.tables.files import open_bytes, open_text
+from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
+from aspects_db.pipeline.tables.json_lines import read_json_lines
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row
+from aspects_db.progress import Progress, silent
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def read_rows(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    one_of: Sequence[str] = (),
+    headings: Mapping[str, Sequence[str]] | None = None,
+    advice: str = "Add or rename a column.",
+    progress: Progress = silent,
+) -> Iterator[Row | BadRow]:
+    """Stream a table's rows, each with a value for every column that was asked for.
+
+    The table must have all the `required` columns, and at least one of `one_of`; if not, the
+    error ends with `advice`. `headings` gives what a column is called, where that is not its name.
+    A file that is unreadable as a whole raises BadInput, perhaps after some rows: read to the end
+    before changing anything.
+    """
+    names = [*required, *one_of, *optional]
+    wanted = Wanted(
+        path,
+        {name: (headings or {}).get(name, [name]) for name in names},
+        [[name] for name in required] + ([one_of] if one_of else []),
+        advice,
+    )
+    blank = dict.fromkeys(names, "")
+    for row in _read_any(wanted, progress):
+        if isinstance(row, BadRow):
+            yield row
+        elif len(text := "".join(row.values.values())) > MAX_ROW_LENGTH:
+            yield BadRow(row.line, TOO_LONG)
+        elif not text.isprintable() and _NOT_TEXT.search(text):
+            yield BadRow(row.line, "it holds bytes that are not text. Save the file as UTF-8")
+        else:
+            yield Row(row.line, blank | row.values)
+
+
+def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
+    path = wanted.path
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is a folder or a pipe, not a file. Name the table's file.")
+    with open_bytes(path) as stream:
+        start = stream.read(16)
+    # The readers of these two kinds are slow to import.
+    if start.startswith(b"PK\x03\x04"):
+        from aspects_db.pipeline.tables.xlsx import read_xlsx
+
+        yield from read_xlsx(wanted, progress)
+    elif start.startswith(b"PAR1"):
+        from aspects_db.pipeline.tables.parquet import read_parquet
+
+        yield from read_parquet(wanted, progress)
+    elif start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise BadInput(f"{path} is an old (.xls) or encrypted workbook. Save it as xlsx or CSV.")
+    else:
+        with open_text(path, progress) as lines:
+            top = list(islice(lines, HEADER_WITHIN))
+            opening = "".join(line[:100] for line in top)
+            if re.match(r"\s*\[\s*\{", opening):
+                raise BadInput(
+                    f"{path} is a JSON array, not JSON Lines. Write one object on each line, "
+                    "as `jq -c '.[]'` does."
+                )
+            is_json = re.match(r"\s*\{", opening) or {".jsonl", ".ndjson"} & set(path.suffixes)
+            yield from (read_json_lines if is_json else read_delimited)(chain(top, lines), wanted)

@@ -1,0 +1,1 @@
+"""Looking after a workspace: checks, backups, disk space, rechecks and takedowns."""

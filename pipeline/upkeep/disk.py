@@ -1,0 +1,64 @@
+"""The room that a workspace takes, and `gc`."""
+
+import time
+from dataclasses import dataclass
+
+from aspects_db.db.downloads import StoredImage, note_evicted, stored_bytes
+from aspects_db.pipeline.release import storing
+from aspects_db.pipeline.release.format import read_manifest
+from aspects_db.pipeline.review.samples import SAMPLE_SIZE
+from aspects_db.pipeline.rules.funnel import counted_links, run_filters, unusable_photos
+from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import Workspace
+from aspects_db.workspace.files import file_sizes
+
+_ABANDONED_AFTER = 3600  # seconds; a younger temporary file may be a running download's
+
+
+@dataclass(frozen=True)
+class Collected:
+    images: int
+    bytes: int
+    kept: int
+
+
+def disk_use(workspace: Workspace) -> dict[str, int]:
+    """In bytes. The store's figure is the database's, since listing a bucket is slow."""
+    with workspace.database.read() as connection:
+        use = {"database": workspace.database.size(), "images": stored_bytes(connection)}
+    for name in ("releases", "exports", "baselines"):
+        use[name] = sum(size for _, size in file_sizes(workspace.root / name))
+    return use
+
+
+def collect_garbage(
+    workspace: Workspace, *, dry_run: bool, progress: Progress = silent
+) -> Collected:
+    """Remove images that no release in releases/ holds and no review sheet shows."""
+    store = workspace.images
+    with storing.locked_releases(workspace):
+        held, needed = dict(store.contents()), _needed(workspace)
+        spare = sorted(held.keys() - needed)
+        if not dry_run:
+            with workspace.database.write() as connection:
+                note_evicted(connection, spare)
+            for done, sha256 in enumerate(spare, 1):
+                store.delete(sha256)
+                progress("Removing images", done, len(spare))
+            for part in workspace.root.glob("images/*/.*.part"):
+                if part.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                    part.unlink()
+    return Collected(len(spare), sum(map(held.__getitem__, spare)), len(held) - len(spare))
+
+
+def _needed(workspace: Workspace) -> set[str]:
+    needed = {
+        sha256 for path in storing.folders(workspace) for sha256 in read_manifest(path)["sha256"]
+    }
+    snapshot = take_snapshot(workspace)
+    links = run_filters(snapshot, counted_links(snapshot, unusable_photos(snapshot))).links
+    # A build confirms the first pair_min photos of each pair, and would fetch them again.
+    first = links.groupby("pair").head(max(SAMPLE_SIZE, workspace.spec.filters.pair_min))
+    shown = map(snapshot.outcomes.get, first["photo"].tolist())
+    return needed | {image.sha256 for image in shown if isinstance(image, StoredImage)}

@@ -1,0 +1,201 @@
+import bz2
+import csv
+import gzip
+import io
+import json
+import os
+import zipfile
+from datetime import datetime
+
+import openpyxl
+import pyarrow
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.tables import BadRow, Row, read_rows
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG
+
+CLEAN = 'id,tags\n007,"old dog, café"\n8,big cat\n'
+VALUES = [{"id": "007", "tags": "old dog, café"}, {"id": "8", "tags": "big cat"}]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, optional=()):
+        path = tmp_path / "table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_rows(path, ["id", "tags"], optional))
+
+    return read
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def saved(book):
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def as_parquet(**columns):
+    parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": "id;tags\n007;old dog, café\n8;big cat\n",
+    "tabs": "id\ttags\n007\told dog, café\n8\tbig cat",
+    "bars": "id|tags\n007|old dog, café\n8|big cat\n",
+    "declared": "sep=:\nid:tags\n007:old dog, café\n8:big cat\n",
+    "titled": "Photos, by id\nExported today\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,\n\n"),
+    "header spelling": CLEAN.replace("id,tags", ' ID , "Tags:"'),
+    "padded": 'id, tags\n 007 , "old dog, café" \n8, big cat\n',
+    "joined": CLEAN.replace("8,", "id,tags\n8,"),
+    "more columns": ',tags,x,id,\n0,"old dog, café",1,007,\n1,big cat,2,8,,\n',
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "json lines": "\n\n".join(map(json.dumps, VALUES)),
+    "json lists": '{"ID": "007", "tags": ["old dog, café"]}\n{"tags": ["big cat"], "id": 8.0}',
+    "xlsx": saved(
+        workbook(
+            [["Notes"]],
+            [["Title"], [], ["Id", "Tags"], [*VALUES[0].values()], [], [8.0, "big cat"]],
+        )
+    ),
+    "parquet": as_parquet(id=["007", "8"], tags=[["old dog, café"], ["big cat"]]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_values(read, form):
+    assert [row.values for row in read(FORMS[form])] == VALUES
+
+
+def test_lines_are_the_files_own_and_absent_values_are_blank(read):
+    assert read('Title\nid,tags\n1,"a\nb"\n\n2\n', ["note"]) == [
+        Row(3, {"id": "1", "tags": "a\nb", "note": ""}),
+        Row(6, {"id": "2", "tags": "", "note": ""}),
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_deep_in_a_file(read, encoding):
+    rows = read(("id,tags\n" + f"1,{'x' * 999}\n" * 600 + "2,café\n").encode(encoding))
+    assert rows[-1] == Row(602, {"id": "2", "tags": "café"})
+
+
+def test_bytes_of_another_encoding_spoil_only_their_row(read):
+    rows = read(("id,tags\n" + f"1,café {'x' * 999}\n" * 600).encode() + b"2,caf\xe9\n3,a\n")
+    assert [row.line for row in rows if isinstance(row, BadRow)] == [602]
+    assert len(rows) == 602
+
+
+@pytest.mark.parametrize("rest", ["2,b\n3,c\n", '2,"b"\n3,c\n', '2,b\n3,c\n4,d"\n', "2,b\n" * 2000])
+def test_an_unclosed_quote_costs_only_its_row(read, rest):
+    bad, *good = read('id,tags\n1,"a\n' + rest)
+    assert bad == BadRow(2, 'a quote (") opens here and is not closed')
+    assert [row.line for row in good] == list(range(3, 3 + rest.count("\n")))
+    assert good[0].values == {"id": "2", "tags": "b"}
+
+
+def test_tsv_without_quoting(read):
+    rows = read('id\ttags\n1\t"Rex" the dog\n2\t"open\n3\tc\n')
+    assert [row.values["tags"] for row in rows] == ['"Rex" the dog', '"open', "c"]
+
+
+def test_an_unquoted_separator_is_a_bad_row(read):
+    assert read("id,tags\n1,old dog,park\n") == [
+        BadRow(2, "it has 3 values, but the header has 2. Put quotes around a value that holds ','")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("top", "row"), [("id,tags", "1,%s"), ('{"id": 0}', '{"id": 1, "tags": "%s"}')]
+)
+def test_a_long_row_is_refused_and_the_next_kept(read, top, row):
+    rows = read("\n".join([top, row % ("x" * 3 * MAX_ROW_LENGTH), row % "a"]))
+    assert rows[-2:] == [BadRow(2, TOO_LONG), Row(3, {"id": "1", "tags": "a"})]
+
+
+def test_bad_json_lines(read):
+    rows = read('{"id": 1}\n{"id": \n[1]\n{"tags": {"a": 1}}\n' + "[" * 9999 + '\n{"tags": null}')
+    assert [type(row) for row in rows] == [Row, BadRow, BadRow, BadRow, BadRow, Row]
+
+
+def test_a_sheets_values_read_as_they_are_shown(read):
+    book = workbook([["id", "tags"], [7, datetime(2024, 2, 1)], [1.23e17, "a"], [1, "#REF!"]])
+    book.worksheets[0]["A2"].number_format = "000"
+    assert read(saved(book)) == [
+        Row(2, {"id": "007", "tags": "2024-02-01T00:00:00"}),
+        Row(3, {"id": "1.23000000000000E+17", "tags": "a"}),
+        BadRow(4, "tags holds the error '#REF!'"),
+    ]
+
+
+def zipped():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("photos.csv", CLEAN)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("My photos\nid;keywords\n1;a\n", "no column 'tags'. Its header holds 'id', 'keywords'"),
+        ('{"id": 1, "keywords": "a"}', "no column 'tags'. Its header holds 'id', 'keywords'"),
+        ("id,tags,Tags,tags\n", "2 columns called 'tags'"),
+        (json.dumps(VALUES), "JSON array"),
+        (json.dumps({"photos": VALUES}, indent=2), "not JSON Lines"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\xd8\xd8\xd8", "not a table"),
+        (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
+        (FORMS["gzip"][:-9], "cut short"),
+        (FORMS["bzip2"][:-9], "cut short"),
+        (FORMS["xlsx"][:-99], "damaged"),
+        (FORMS["parquet"][:-9], "cut short"),
+        (zipped(), "Unpack it"),
+        (as_parquet(id=[1], tags=[{"a": 1}]), "'tags' holds struct"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_an_unreadable_file_is_bad_input(read, tmp_path, content, message):
+    with pytest.raises(BadInput, match=message) as caught:
+        read(content)
+    assert str(tmp_path / "table") in str(caught.value)
+
+
+def test_what_is_not_a_file_is_bad_input(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, message in [("lost", "No such file"), ("pipe", "not a file"), (".", "not a file")]:
+        with pytest.raises(BadInput, match=message):
+            list(read_rows(tmp_path / name, ["id"]))
+
+
+@given(
+    st.lists(st.text('aé ,;\t"\n', max_size=5), max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_what_csv_writes_is_read_back(tmp_path_factory, cells, separator, encoding):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    rows = [[str(number), cell] for number, cell in enumerate(cells)]
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([["id", "tags"], *rows])
+    assert [row.values for row in read_rows(path, ["id", "tags"])] == [
+        {"id": number, "tags": cell.strip()} for number, cell in rows
+    ]

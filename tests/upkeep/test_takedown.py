@@ -1,0 +1,148 @@
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from aspects_db.pipeline.release import storing
+from aspects_db.pipeline.release.format import read_release
+from aspects_db.pipeline.release.verifying import verify
+from aspects_db.pipeline.sources.flickr import crawl
+from aspects_db.pipeline.upkeep.takedown import take_down
+from aspects_db.sandbox import SandboxPhoto
+from tests.flickr.support import stored
+from tests.photos import TWO_CELLS, add_photos, make_photos, release, store
+from tests.support import cli
+
+
+def checksums_on_disk(workspace):
+    files = (file for file in workspace.root.rglob("*") if file.is_file())
+    return {hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+
+
+def resaved(photo, photo_id):
+    """The same picture, smaller and under another id and owner."""
+    copy = Path(photo.file).with_name(f"{photo_id}.jpg")
+    Image.open(photo.file).resize((128, 96)).save(copy, quality=70)
+    return replace(photo, photo_id=photo_id, owner="someone else", file=str(copy))
+
+
+def test_a_photo_leaves_the_store_and_every_release(workspace):
+    add_photos(workspace, TWO_CELLS)
+    first = release(workspace)
+    add_photos(workspace, {"young dog": 2}, start=100)
+    release(workspace)
+    photo = first.manifest.iloc[0]
+    (export := workspace.exports_place("v1") / "imagefolder").mkdir(parents=True)
+    (export / "copy.jpg").write_bytes(first.files[0].read_bytes())
+
+    output = cli("-w", workspace.root, "takedown", "--photo", photo["photo_id"]).stdout
+    assert "v1 is now at revision 2, with 38 images in 2 cells" in output
+    assert photo["sha256"] not in checksums_on_disk(workspace)
+    for folder in map(read_release, storing.folders(workspace)):
+        assert verify(folder) == []
+        assert folder.record.removed == {"taken down": 1, "rebalancing": 1}
+    revised = read_release(first.path).manifest
+    assert len(revised.merge(first.manifest)) == len(revised)
+    assert not revised.groupby(["aspect", "split"])["polarity"].sum().any()
+    assert sorted(path.name for path in workspace.releases_path.iterdir()) == ["v1", "v2"]
+
+    assert (
+        "revision" not in cli("-w", workspace.root, "takedown", "--photo", photo["photo_id"]).stdout
+    )
+    steps = json.loads(cli("-w", workspace.root, "status", "--json").stdout)["steps"]
+    assert steps[2]["lost"] == {"taken down": 1}
+
+
+def test_a_cell_that_falls_under_the_thresholds_goes_and_so_may_all(workspace):
+    add_photos(workspace, {"young dog": 3, "old dog": 3}, owner="a")
+    add_photos(workspace, {"small dog": 3, "big dog": 3}, start=100, owner="b")
+    path = release(workspace).path
+    take_down(workspace, ["0"])
+    assert set(read_release(path).manifest["aspect"]) == {"size"}
+    assert (
+        "no cell that still meets" in cli("-w", workspace.root, "takedown", "--owner", "b").stdout
+    )
+    assert "0 images" in cli("verify", path).stdout
+
+
+@pytest.mark.parametrize("downloaded", [True, False])
+def test_a_picture_posted_again_stays_out(workspace, downloaded):
+    photos = add_photos(workspace, {"young dog": 5, "old dog": 9})
+    if downloaded:
+        release(workspace)
+    take_down(workspace, ["0"])
+    copy = resaved(photos[0], "resaved")
+    store(workspace, [copy, replace(photos[0], photo_id="again")])
+    manifest = release(workspace).manifest
+    assert sorted(manifest["photo_id"][manifest["polarity"] == -1]) == ["1", "2", "3", "4"]
+    banned = {hashlib.sha256(Path(p.file).read_bytes()).hexdigest() for p in (copy, photos[0])}
+    assert banned.isdisjoint(checksums_on_disk(workspace))
+
+
+def test_a_copy_that_is_already_released_goes_too(workspace):
+    photos = add_photos(workspace, {"young dog": 5, "old dog": 9})
+    path = release(workspace).path
+    store(workspace, [resaved(photos[0], "original")])
+    take_down(workspace, owners=["someone else"])
+    assert "0" not in set(read_release(path).manifest["photo_id"])
+
+
+def test_later_crawls_and_imports_leave_it_out(workspace, serve, tmp_path):
+    page = "https://www.flickr.com/photos/someone/1/in/photostream"
+    output = cli("-w", workspace.root, "takedown", "--photo", page, "--owner", " 7@n01").stdout
+    assert "No stored photo matches 1, 7@N01" in output
+    owners = {"1": "5@N01", "2": "7@N01", "3": "5@N01"}
+    serve([SandboxPhoto(number, ["old dog"], owner=owner) for number, owner in owners.items()])
+    assert crawl(workspace).new_photos == 1
+    make_photos(tmp_path, {"old dog": 1})
+    rows = ["id,tags,file,owner", "1,old dog,0.jpg,", "8,old dog,0.jpg,7@N01", "9,old dog,0.jpg,"]
+    (tmp_path / "photos.csv").write_text("\n".join(rows))
+    output = cli("-w", workspace.root, "import", tmp_path / "photos.csv").stdout
+    assert "1 new" in output
+    assert "takedown: 2" in output
+    assert set(stored(workspace)) == {"3", "9"}
+
+
+@pytest.mark.parametrize("renames", [0, 1, 2])
+def test_a_killed_takedown_is_finished_by_the_next(workspace, monkeypatch, renames):
+    add_photos(workspace, TWO_CELLS)
+    first = release(workspace)
+    rename, left = Path.rename, [renames]
+
+    def die_in_time(path, target):
+        if left[0]:
+            rename(path, target)
+            left[0] -= 1
+        if not left[0]:
+            monkeypatch.setattr(storing, "_finish_revisions", lambda workspace: None)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", die_in_time)
+    with pytest.raises(KeyboardInterrupt):
+        take_down(workspace, ["0"])
+    monkeypatch.undo()
+    take_down(workspace, ["0"])
+    revised = read_release(first.path)
+    assert (revised.record.revision, len(revised.manifest), verify(revised)) == (2, 38, [])
+    assert list(workspace.releases_path.iterdir()) == [first.path]
+
+
+def test_a_damaged_release_is_named_and_the_others_are_revised(workspace):
+    add_photos(workspace, TWO_CELLS)
+    first = release(workspace)
+    add_photos(workspace, {"young dog": 2}, start=100)
+    second = release(workspace)
+    (first.path / "manifest.parquet").write_bytes(b"junk")
+    error = cli("-w", workspace.root, "takedown", "--photo", "0", status=1).stderr
+    assert f"{first.path}/manifest.parquet is damaged" in error
+    assert read_release(second.path).record.revision == 2
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["--photo", " "], ["--owner", "https://www.flickr.com/photos/alias/"]]
+)
+def test_a_request_that_names_nothing_is_refused(workspace, arguments):
+    cli("-w", workspace.root, "takedown", *arguments, status=2)
