@@ -61,7 +61,3 @@ class ImportReport:
         if more := self.bad_rows - len(lines):
             lines.append(f"\n  and {more:,} more.")
         return "".join(lines)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

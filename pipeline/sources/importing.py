@@ -15,7 +15,7 @@ from aspects_db.errors import BadInput
 from aspects_db.parallel import cluster, run_batches
 from aspects_db.pipeline.sources import table, values
 from aspects_db.pipeline.sources.captions import PairFinder
-from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
+from aspects_db.pipeline.sources.import_report import Examples, ImportReport
 from aspects_db.pipeline.sources.saving import save_spooled
 from aspects_db.pipeline.sources.sharding import find_shards, read_shards
 from aspects_db.pipeline.sources.spool import Numbered, open_spool
@@ -26,6 +26,7 @@ from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.thesaurus.lexicon import Pair
+from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 

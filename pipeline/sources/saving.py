@@ -18,12 +18,13 @@ from aspects_db.db.photos import (
 )
 from aspects_db.db.takedowns import load_taken_down
 from aspects_db.pipeline.sources import merging, yfcc
-from aspects_db.pipeline.sources.import_report import Examples, ImportReport, counted
+from aspects_db.pipeline.sources.import_report import Examples, ImportReport
 from aspects_db.pipeline.sources.spool import Numbered, Spool
 from aspects_db.pipeline.sources.values import BadValue
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress
+from aspects_db.wording import counted
 
 MAX_TAGS = 2000
 

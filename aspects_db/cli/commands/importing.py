@@ -8,6 +8,7 @@ import click
 
 from aspects_db.cli.context import open_workspace, use_settings
 from aspects_db.cli.terminal import progress_bars
+from aspects_db.wording import counted
 
 if TYPE_CHECKING:
     from aspects_db.pipeline.sources.import_report import ImportReport
@@ -100,8 +101,6 @@ def import_(
 
 
 def _print(report: "ImportReport", kind: str) -> None:
-    from aspects_db.pipeline.sources.import_report import counted
-
     videos = f", {counted(report.videos, 'video')}" if kind == "yfcc" else ""
     click.echo(
         f"Read {counted(report.rows, 'row')}: {report.rows_with_pair:,} with a pair, "
