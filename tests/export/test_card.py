@@ -3,13 +3,14 @@ import io
 import re
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
 from aspects_db.pipeline.release.card import make_card
-from aspects_db.pipeline.release.card.markdown import link, table, text
+from aspects_db.pipeline.release.card.markdown import link, text
 from aspects_db.pipeline.release.format import image_file
 from aspects_db.pipeline.release.revising import revise
 from aspects_db.pipeline.release.writing import write_release
@@ -39,6 +40,7 @@ def test_the_card_is_written_from_the_data(release):
         "**Pairs accepted unseen: 4**, which give 40 of the images (100.0%).",
         "Approved by tester",
         "36 images have a known owner. They come from 7 owners, and half of them from 4.",
+        "| 2011 | 4 | 4 |",
         "The largest owner gives 16.7% of them",
         "| [CC BY-NC 2.0](https://creativecommons.org/licenses/by-nc/2.0/) | 14 | 35.0% |",
         "14 images: for non-commercial use only",
@@ -64,14 +66,22 @@ def test_the_pictures_are_those_that_the_card_shows(release, exports, format):
     folder = exports[format] if format else release.path
     shown = re.findall(r'<img src="(.*?)"', render((folder / "README.md").read_text()))
     sheets = [] if format == "urls" else ["cell-1.jpg", "cell-2.jpg"]
-    assert shown == [f"card/{name}" for name in ["cells.svg", "funnel.svg", "years.svg", *sheets]]
+    assert shown == [f"card/{name}" for name in ["cells.svg", *sheets]]
     assert sorted(shown) == sorted(f"card/{name}" for name in contents(folder / "card"))
 
 
 def test_bars_are_as_long_as_their_counts(release):
     chart = ElementTree.parse(release.path / "card" / "cells.svg").getroot()
-    widths = [float(box.get("width")) for box in chart.findall("{*}rect")[-3:]]
+    bars = [path.get("d").split() for path in chart.findall(".//{*}path[@clip-path]")]
+    widths = [float(bar[4]) - float(bar[1]) for bar in bars[::2]]
     assert np.divide(widths, sum(widths)) == pytest.approx([0.5, 0.2, 0.3], abs=0.001)
+
+
+def test_the_chart_owes_nothing_to_the_machine(release):
+    with matplotlib.rc_context({"font.family": "serif", "figure.facecolor": "black"}):
+        chart = make_card(release.record, release.manifest, None)["card/cells.svg"]
+    assert chart == (release.path / "card" / "cells.svg").read_bytes()
+    assert b"dc:date" not in chart
 
 
 def test_a_contact_sheet_shows_and_credits_only_what_may_be_shared(release):
@@ -118,16 +128,21 @@ def test_a_release_with_nothing_left_has_a_card(release):
 def test_words_stay_words(words):
     shown = html.escape(words)
     assert render(text(words)) == f"<p>{shown}</p>\n"
-    assert f"<td>{shown}</td>" in render(table(["a"], [[words]]))
+    assert f"<td>{shown}</td>" in render(f"| a |\n| --- |\n| {text(words)} |")
     assert render(link(words, "javascript:x")) == f"<p>{shown}</p>\n"
     assert render(link(words, "http://a/) <b>")) == (
         f'<p><a href="http://a/%29%20%3Cb%3E">{shown}</a></p>\n'
     )
 
 
-def test_any_noun_leaves_the_plots_well_formed(release):
-    cells = [one.model_copy(update={"noun": "<&\x01"}) for one in release.record.counts.cells]
+@pytest.mark.filterwarnings("error")
+def test_any_noun_stays_a_word_in_the_card_and_its_chart(release):
+    noun = "<b>&\x01$犬|$"
     record = release.record.model_copy(deep=True)
-    record.counts.cells = cells
-    chart = make_card(record, release.manifest.assign(noun="<&\x01"), None)["card/cells.svg"]
-    assert "<& /age" in "".join(ElementTree.fromstring(chart).itertext())
+    record.counts.cells = [one.model_copy(update={"noun": noun}) for one in record.counts.cells]
+    files = make_card(record, release.manifest.assign(noun=noun), reader(release))
+    assert "<b>& $犬|$/age" in "".join(ElementTree.fromstring(files["card/cells.svg"]).itertext())
+    page = render(files["README.md"].decode())
+    assert "<b>" not in page
+    assert "<td>&lt;b&gt;&amp; $犬|$</td>" in page
+    assert (page.count("<table>"), page.count("<h2>")) == (8, 12)

@@ -1,19 +1,20 @@
-"""The card from top to bottom."""
+"""Filling in card.md.jinja, and drawing its pictures."""
 
 from collections.abc import Callable
 
 import pandas as pd
 
 from aspects_db.pipeline.release.audit import audit
-from aspects_db.pipeline.release.card import composition, provenance
-from aspects_db.pipeline.release.card.markdown import bullets, counted, plain, table, text
-from aspects_db.pipeline.release.card.page import Page
-from aspects_db.pipeline.release.card.rights import add_licenses, may_be_shared
-from aspects_db.pipeline.release.card.sheets import add_contact_sheets
-from aspects_db.pipeline.release.format import MANIFEST_FILE, Record
+from aspects_db.pipeline.release.audit.shortcuts import upload_years
+from aspects_db.pipeline.release.card import facts, pictures, rights
+from aspects_db.pipeline.release.card.markdown import plain, templates
+from aspects_db.pipeline.release.format import CARD_FILE, CELL, MANIFEST_FILE, Record
 from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.rules.splits import SPLITS
+from aspects_db.spec import cell_name
+from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
-PAPER = "The Focus-Aspect-Polarity Model for Predicting Subjective Noun Attributes in Images"
+CARD_FOLDER = "card"
 LOOPBACK = r"(?i)https?://(?:localhost|127\.[0-9.]+|\[::1\])[:/]"
 
 LIMITS = [
@@ -29,16 +30,6 @@ LIMITS = [
     "An image has one label, though other aspects may apply to it just as well.",
     "An owner may since have deleted or relicensed a photo, or may ask for its removal.",
 ]
-_LOADING = f"""```python
-import aspects_db
-
-release = aspects_db.open_release("path/to/this/folder")
-release.table  # {MANIFEST_FILE}, with a row for each image
-train = release.dataset("train")  # for PyTorch's DataLoader
-```
-
-Without aspects-db, read `{MANIFEST_FILE}`: its `file` column leads to each image. \
-`aspects-db verify` checks this folder, and `aspects-db export` writes it in other formats."""
 
 
 def make_card(
@@ -46,37 +37,51 @@ def make_card(
     manifest: pd.DataFrame,
     read_image: Callable[[str], bytes] | None,
     *,
-    loading: str = _LOADING,
+    loading: str = "",
     credits_in: str = MANIFEST_FILE,
     any_license: bool = False,
     note: str = "",
 ) -> dict[str, bytes]:
     """The card's files by name. With no `read_image`, they hold no pixels of any photo."""
-    page = Page()
-    _add_opening(page, record, manifest)
-    page.add(note)
-    if manifest.empty:
-        page.add(FLICKR_NOTICE)
-        return page.files()
-    page.add("## Loading", loading)
-    composition.add_aspects(page, manifest)
-    composition.add_cells(page, record)
-    composition.add_splits(page, record, manifest)
-    provenance.add_funnel(page, record, manifest)
-    provenance.add_review(page, record, manifest)
-    provenance.add_owners(page, manifest)
-    _add_audit(page, record, manifest)
-    page.add("## Limits and biases", bullets(LIMITS))
-    add_licenses(page, manifest, credits_in)
-    page.add(
-        "## Citing",
-        f"> {text(citation(record))}",
-        f'The task and the way of building the dataset are from the paper "{PAPER}".',
-    )
+    cells = {cell_name(c.noun, c.aspect): (c.noun, c.aspect) for c in record.counts.cells}
+    images = facts.tally(manifest, *CELL, "split", "polarity")
+    splits = {
+        name: [[images[*cell, split, side] for side in SIDE_NAMES] for split in SPLITS]
+        for name, cell in cells.items()
+    }
+    files, sheets = {}, {}
+    if cells:
+        bars = {name: list(map(sum, sides)) for name, sides in splits.items()}
+        files[f"{CARD_FOLDER}/cells.svg"] = pictures.bar_chart(bars, SPLITS)
     if read_image:
-        shareable = manifest if any_license else manifest[may_be_shared(manifest)]
-        add_contact_sheets(page, record, shareable, read_image)
-    return page.files()
+        samples = facts.samples(
+            manifest if any_license else manifest[rights.may_be_shared(manifest)]
+        )
+        for number, (name, cell) in enumerate(cells.items(), 1):
+            if any(lines := [samples.get((*cell, side), []) for side in SIDE_NAMES]):
+                file = f"{CARD_FOLDER}/cell-{number}.jpg"
+                files[file], sheets[name] = pictures.contact_sheet(lines, read_image), (file, lines)
+    crawled = manifest.loc[manifest["source"] == "flickr", "image_url"]
+    card = templates.get_template("card.md.jinja").render(
+        record=record,
+        manifest=manifest,
+        facts=facts,
+        rights=rights,
+        audit=audit,
+        splits=splits,
+        sheets=sheets,
+        years=facts.tally(manifest.assign(year=upload_years(manifest)), "year", "polarity"),
+        from_sandbox=crawled.str.match(LOOPBACK).any(),
+        citation=citation(record),
+        loading=loading,
+        credits_in=credits_in,
+        note=note,
+        LIMITS=LIMITS,
+        SIDES=SIDE_NAMES,
+        SPLITS=SPLITS,
+        FLICKR_NOTICE=FLICKR_NOTICE,
+    )
+    return files | {CARD_FILE: card.encode()}
 
 
 def citation(record: Record) -> str:
@@ -84,39 +89,4 @@ def citation(record: Record) -> str:
     return plain(
         f"{record.name}, revision {record.revision} ({(record.revised or record.created)[:10]}). "
         f"A dataset built with {record.made_by}. Manifest SHA-256 {record.manifest_sha256}."
-    )
-
-
-def _add_opening(page: Page, record: Record, manifest: pd.DataFrame) -> None:
-    cells = record.counts.cells
-    history = [f"Revision {record.revision}, of a release built on {text(record.created[:10])}."]
-    if record.parent:
-        history.append(f"It builds on the release {text(record.parent)}.")
-    if record.removed:
-        reasons = ", ".join(f"{text(why)}: {count:,}" for why, count in record.removed.items())
-        history.append(f"Images removed since revision 1: {reasons}.")
-    crawled = manifest.loc[manifest["source"] == "flickr", "image_url"]
-    page.add(
-        f"# {text(record.name)}",
-        text(record.spec.release.description),
-        "**Photos here came from the sandbox, a local stand-in for Flickr.** Unless it was serving "
-        "real files, they are generated, and their owners, licences and dates are made up."
-        * bool(crawled.str.match(LOOPBACK).any()),
-        f"{counted(record.counts.images, 'image')} in {counted(len(cells), 'cell')}, labelled with "
-        "subjective attributes. A cell is a noun and an aspect, such as dog/age. Each has as many "
-        "images on its left side (polarity -1) as on its right (+1), and no image is used twice.",
-        " ".join(history),
-        record.counts.inexactness(),
-    )
-
-
-def _add_audit(page: Page, record: Record, manifest: pd.DataFrame) -> None:
-    found = audit(record, manifest)
-    page.add(
-        "## Leaks and shortcuts",
-        bullets(map(text, found.summary())),
-        "The table gives the balanced polarity accuracy on test of a guess from one clue alone, "
-        "learnt on train. Chance is 0.50, and (!) marks a score well above it. A model that scores "
-        "no better may not have learnt the attribute.",
-        table(*found.shortcut_table()),
     )

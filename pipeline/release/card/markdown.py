@@ -1,8 +1,12 @@
-"""Markdown in which users' words stay words."""
+"""Markdown templates, in which users' words stay words."""
 
 import re
-from collections.abc import Iterable, Sequence
 from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from aspects_db.wording import counted
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[- ])")
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
@@ -10,39 +14,29 @@ _NUMBERED = re.compile(r"^(\d+)([.)] )")
 
 def plain(value: object) -> str:
     """One line, with no control characters, which XML and YAML forbid."""
-    words = str(value)
-    if not words.isprintable():
-        words = "".join(char if char.isprintable() else " " for char in words)
-    return " ".join(words.split())
+    return " ".join("".join(char if char.isprintable() else " " for char in str(value)).split())
 
 
-def text(value: object) -> str:
+def text(value: object) -> Markup:
+    """Every value that a template prints goes through here."""
+    if isinstance(value, Markup):
+        return value
     if isinstance(value, int):
-        return f"{value:,}"
-    return _NUMBERED.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", plain(value)))
+        return Markup(f"{value:,}")
+    return Markup(_NUMBERED.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", plain(value))))
 
 
-def link(label: str, url: object) -> str:
+def link(label: str, url: object) -> Markup:
     """Only the label, unless `url` is a web address."""
     if isinstance(url, str) and url.lower().startswith(("http://", "https://")):
-        return f"[{text(label)}]({quote(url, ':/?&=@%#+,;', errors='replace')})"
+        return Markup(f"[{text(label)}]({quote(url, ':/?&=@%#+,;', errors='replace')})")
     return text(label)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, words: int = 1) -> str:
-    """The first `words` columns are aligned to the left, and the rest to the right."""
-    rule = ["---" if column < words else "---:" for column in range(len(header))]
-    lines = [map(text, header), rule, *(map(text, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items if item)
-
-
-def folded(summary: str, body: str) -> str:
-    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+templates = Environment(
+    loader=PackageLoader(__package__, "."),
+    finalize=text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+templates.filters |= {"counted": counted, "link": link, "percent": "{:.1%}".format}

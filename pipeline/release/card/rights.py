@@ -2,17 +2,10 @@
 
 import pandas as pd
 
-from aspects_db.pipeline.release.card.markdown import bullets, counted, link
-from aspects_db.pipeline.release.card.page import Page
-from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED, FLICKR_NOTICE, LICENSES, License
+from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED, LICENSES, License
 from aspects_db.pipeline.rules.pool import Mask
 
 UNKNOWN = License("Unknown", None)
-_TERMS = {
-    "-NC": "for non-commercial use only (NC)",
-    "-ND": "may not be shared in altered form (ND)",
-    "-SA": "must keep their licence when altered (SA)",
-}
 
 
 def license_of(number: object) -> License:
@@ -42,22 +35,5 @@ def describe_unshareable(manifest: pd.DataFrame) -> str:
     return " and ".join(f"{counts[kind]:,} {why}" for kind, why in kinds.items() if kind in counts)
 
 
-def add_licenses(page: Page, manifest: pd.DataFrame, credits_in: str) -> None:
-    counts = count_licenses(manifest)
-    rows = (f"| {link(*one)} | {n:,} | {n / len(manifest):.1%} |" for one, n in counts.items())
-    limits = [
-        f"{counted(count, 'image')}: {meaning}."
-        for term, meaning in _TERMS.items()
-        if (count := sum(n for license, n in counts.items() if term in license.name))
-    ]
-    if unshareable := describe_unshareable(manifest):
-        limits.append(f"**No licence here allows passing on the pixels of {unshareable}.**")
-    page.add(
-        "## Licences",
-        "Each photo belongs to its owner and has its own licence, given here as it was when the "
-        f"photo was found. `{credits_in}` has each one's title, owner, licence and page, which a "
-        "credit should link to.",
-        "\n".join(["| licence | images | share |", "| --- | ---: | ---: |", *rows]),
-        bullets(limits),
-        FLICKR_NOTICE,
-    )
+def count_with_term(licenses: dict[License, int], term: str) -> int:
+    return sum(count for license, count in licenses.items() if f"-{term}" in license.name)

@@ -1,0 +1,82 @@
+"""What the card says of a release, worked out from its record and manifest."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aspects_db.pipeline.release.audit.owners import number_owners
+from aspects_db.pipeline.release.format import SIDE, CellCount, Record, StepCount
+
+_SAMPLES = 6
+
+
+def tally(manifest: pd.DataFrame, *columns: str) -> Counter[tuple[Any, ...]]:
+    """Rows by their values. On the small releases of trials, this is far quicker than groupby."""
+    return Counter(zip(*(manifest[column].tolist() for column in columns), strict=True))
+
+
+def noun_by_aspect(cells: Sequence[CellCount]) -> tuple[list[str], list[list[object]]]:
+    """The paper's Table 3, as a header and rows."""
+    aspects = sorted({cell.aspect for cell in cells})
+    images = {(cell.noun, cell.aspect): cell.images for cell in cells}
+    nouns = sorted({cell.noun for cell in cells})
+    return ["noun", *aspects], [[n, *(images.get((n, a)) for a in aspects)] for n in nouns]
+
+
+def funnel(record: Record) -> list[StepCount]:
+    """The record's steps, and then the drawing and the revisions."""
+    steps, images = list(record.counts.funnel), record.counts.images
+    built = images + sum(record.removed.values())
+    spare = steps[-1].photos - built if steps else 0
+    lost = {"not drawn (balance, or no verdict)": spare} if spare else {}
+    steps.append(StepCount(name="released", photos=built, lost=lost))
+    if record.removed:
+        name = f"revision {record.revision}"
+        steps.append(StepCount(name=name, photos=images, lost=record.removed))
+    return steps
+
+
+def review(record: Record, manifest: pd.DataFrame) -> dict[str, Any]:
+    images = tally(manifest, "adjective", "noun")
+    seen = [one for one in record.verdicts if not one.unseen]
+    return {
+        "accepted": sum(one.verdict == "accept" for one in seen),
+        "rejected": [f"{one.adjective} {one.noun}" for one in seen if one.verdict == "reject"],
+        "reviewers": Counter(name for one in seen for name in one.reviewers).most_common(),
+        "unseen": {
+            f"{one.adjective} {one.noun}": images[one.adjective, one.noun]
+            for one in record.verdicts
+            if one.unseen
+        },
+    }
+
+
+def owners(manifest: pd.DataFrame) -> dict[str, Any] | None:
+    """How concentrated they are. None where none is known."""
+    numbers = number_owners(manifest)
+    if not (known := int((numbers >= 0).sum())):
+        return None
+    counts = np.sort(np.bincount(numbers[numbers >= 0]))[::-1]
+    sides = tally(manifest, *SIDE)
+    return {
+        "known": known,
+        "shares": (counts / known).tolist(),
+        "giving_half": int(np.searchsorted(counts.cumsum(), known / 2)) + 1,
+        "most_of_a_side": max(
+            (count / sides[tuple(side)], *side)
+            for (owner, *side), count in tally(manifest.assign(n=numbers), "n", *SIDE).items()
+            if owner != -1
+        ),
+    }
+
+
+def samples(images: pd.DataFrame) -> dict[tuple[str, str, int], list[dict[Any, Any]]]:
+    """A few rows of each side, train first. Checksums are random, so they flatter no cell."""
+    ordered = images.assign(held_out=images["split"] != "train").sort_values(["held_out", "sha256"])
+    sides: dict[tuple[str, str, int], list[dict[Any, Any]]] = {}
+    for row in ordered.groupby(SIDE).head(_SAMPLES).to_dict("records"):
+        sides.setdefault((row["noun"], row["aspect"], row["polarity"]), []).append(row)
+    return sides
