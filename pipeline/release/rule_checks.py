@@ -1,6 +1,9 @@
-"""Holding a manifest to the dataset rules. Each check yields a line for each breach."""
+"""Holding a manifest to the dataset rules. Each check yields a line for each breach.
 
-from collections.abc import Iterator
+This is a second opinion, so it takes no threshold or split from the code that builds.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,10 +11,11 @@ import pandas as pd
 from aspects_db.pipeline.release.contents import count_cells
 from aspects_db.pipeline.release.format import CELL, SIDE, Record
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.rules.filters import noun_fails
-from aspects_db.pipeline.rules.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
+
+_SPLITS = ("train", "dev", "test")
+_WITHHELD, _NOT_WITHHELD = (0.0, 0.0, 1.0), (0.7, 0.3, 0.0)  # zero-shot shares
 
 
 def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
@@ -84,7 +88,9 @@ def check_thresholds(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
         if min(left, right) < filters.polarity_min:
             yield f"{_cell(cell)} has {min(left, right)} images on a side (polarity_min)"
     for noun, images in manifest.groupby("noun"):
-        if noun_fails(len(images), cells := images["aspect"].nunique(), filters):
+        cells = images["aspect"].nunique()
+        short = (len(images) < filters.noun_min_images) + (cells < filters.noun_min_aspects)
+        if short >= (2 if filters.noun_rule == "both" else 1):
             size = f"{len(images)} images in {cells} cells"
             yield f"{noun!s} has {size} (noun_min_images, noun_min_aspects)"
     for aspect, images in manifest.groupby("aspect"):
@@ -100,15 +106,12 @@ def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
     withheld = record.spec.zero_shot_cells
     inherited = {(one.noun, one.aspect, one.polarity): vars(one) for one in record.counts.inherited}
     for side, images in manifest.groupby(SIDE):
-        zero_shot = (0.0, 0.0, 1.0) if side[:2] in withheld else ZERO_SHOT_SHARES
+        zero_shot = _WITHHELD if side[:2] in withheld else _NOT_WITHHELD
         for column, shares in ("split", record.spec.release.splits), ("zero_shot_split", zero_shot):
-            counts = images[column].value_counts().reindex(SPLITS, fill_value=0).to_numpy()
+            counts = images[column].value_counts().reindex(_SPLITS, fill_value=0).to_numpy()
             targets = np.multiply(shares, len(images))
             if side in inherited:
-                earlier = np.repeat(range(len(SPLITS)), inherited[side][column])
-                earlier = np.append(earlier, np.full(len(images), UNSET))[: len(images)]
-                splits = split_sides(np.zeros_like(earlier), earlier, shares)
-                targets = np.bincount(splits, minlength=len(SPLITS))
+                targets = np.array(_filled(inherited[side][column], len(images), shares))
             slack = np.where(targets > 0, 1 + 1e-9, 0)
             if counts.sum() != len(images) or (abs(counts - targets) > slack).any():
                 found, due = ("/".join(f"{n:g}" for n in row) for row in (counts, targets))
@@ -118,13 +121,29 @@ def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
                 )
 
 
+def _filled(earlier: Sequence[int], images: int, shares: Sequence[float]) -> list[int]:
+    """The sizes of a side's splits, once each new image has gone to the shortest."""
+    sizes = list(earlier)
+    for total in range(sum(sizes) + 1, images + 1):
+        lacking = [share * total - size for share, size in zip(shares, sizes, strict=True)]
+        sizes[lacking.index(max(lacking))] += 1
+    return sizes
+
+
 def _check_owner_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
-    splits = manifest.groupby("owner")["split"].nunique()
-    for owner in splits.index[splits > 1]:
-        yield f"the owner {owner} is in more than one split"
+    """A withheld cell is all test, so its owners may be in the other cells too."""
+    trained_on = manifest[manifest["zero_shot_split"] != "test"]
+    for images, column, fault in (
+        (manifest, "split", "more than one split"),
+        (trained_on, "zero_shot_split", "both train and dev of the zero-shot split"),
+    ):
+        owners = images[["owner", column]].dropna().drop_duplicates()["owner"]
+        for owner in sorted(set(owners[owners.duplicated()].tolist())):
+            yield f"the owner {owner} is in {fault}"
+    withheld = record.spec.zero_shot_cells
     for cell, images in manifest.groupby(CELL):
-        allowed = SPLITS[TEST:] if cell in record.spec.zero_shot_cells else SPLITS[:TEST]
-        for column, names in ("split", SPLITS), ("zero_shot_split", allowed):
+        allowed = ("test",) if cell in withheld else ("train", "dev")
+        for column, names in ("split", _SPLITS), ("zero_shot_split", allowed):
             if not images[column].isin(names).all():
                 yield f"{_cell(cell)}: {column} may only be {' or '.join(names)}"
 
