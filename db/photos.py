@@ -83,7 +83,7 @@ def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
     latest = {
         key: photo
         for key, photo in latest.items()
-        if key in known or not taken.covers(photo.photo_id, photo.owner)
+        if key in known or not taken.covers(*photo.key, photo.owner)
     }
     if not latest:
         return 0

@@ -88,7 +88,7 @@ approvals = Table(
 takedowns = Table(
     "takedowns",
     metadata,
-    Column("kind", Text, primary_key=True),  # "photo", "owner", "sha256" or "phash"
+    Column("kind", Text, primary_key=True),  # a takedowns.Kind
     Column("value", Text, primary_key=True),
     Column("at", Double, nullable=False),
 )

@@ -88,7 +88,7 @@ def _fetch_here(workspace: Workspace, rows: Sequence[int]) -> Generator[Results]
             row: address_of(photo)
             for chunk in in_chunks(rows)
             for row, photo in photos_by_row(connection, chunk).items()
-            if not taken.covers(photo.photo_id, photo.owner)
+            if not taken.covers(*photo.key, photo.owner)
         }
     yield {row: Problem.TAKEN_DOWN for row in rows if row not in addresses}
     pace = Pace(workspace.spec.crawl.downloads_per_second, database)

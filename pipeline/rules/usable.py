@@ -30,6 +30,7 @@ def unusable_records(pool: Pool, licenses: Collection[int], taken: TakenDown) ->
     held = pool.photos["license"]
     excluded = held.notna() & ~held.isin(licenses)
     named = pool.photos["photo_id"].isin(taken.photos) | pool.photos["owner"].isin(taken.owners)
+    named |= pool.photos.set_index(["source", "photo_id"]).index.isin(taken.source_photos)
     reasons = dict.fromkeys(np.flatnonzero(excluded).tolist(), EXCLUDED_LICENSE)
     return reasons | dict.fromkeys(np.flatnonzero(named).tolist(), Problem.TAKEN_DOWN.value)
 

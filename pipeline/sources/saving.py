@@ -69,7 +69,7 @@ class _Saver:
             if key == self._last_counted:
                 continue
             self._last_counted = key
-            if taken.covers(photo.photo_id, photo.owner):
+            if taken.covers(*photo.key, photo.owner):
                 self._report.taken_down += 1
                 continue
             self._report.new += key not in stored
