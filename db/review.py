@@ -1,46 +1,13 @@
 """The review log and the approvals. Rows are only ever added."""
 
-import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from enum import StrEnum
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from aspects_db.db.tables import approvals, downloads, photos, review_events, takedowns
-
-
-class Kind(StrEnum):
-    ACCEPT = "accept"
-    REJECT = "reject"
-    ACCEPT_UNSEEN = "accept unseen"  # by `approve --accept-pending`
-    STRIKE = "strike"
-    NOTE = "note"
-    UNDO = "undo"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Event:
-    kind: Kind
-    adjective: str
-    noun: str
-    reviewer: str
-    source: str | None = None
-    photo_id: str | None = None
-    owner: str | None = None
-    undoes: int | None = None
-    note: str | None = None
-    at: float = field(default_factory=time.time)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Approval:
-    last_event: int
-    digest: str
-    pending: str | None
-    reviewer: str
-    at: float = field(default_factory=time.time)
+from aspects_db.events import Approval, Event, Kind
 
 
 def append_events(connection: Connection, events: Iterable[Event]) -> list[int]:

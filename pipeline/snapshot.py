@@ -9,9 +9,9 @@ import pandas as pd
 
 from aspects_db.db.downloads import Outcome, load_outcomes
 from aspects_db.db.photos import count_photos, scan_photos
-from aspects_db.db.review import Approval, Kind, last_approval, load_events
+from aspects_db.db.review import last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.pipeline.review.log import Review, replay
+from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.usable import (
     on_both_sides,
@@ -19,6 +19,7 @@ from aspects_db.pipeline.rules.usable import (
     unusable_records,
     without_photos,
 )
+from aspects_db.pipeline.rules.verdicts import Review, replay
 from aspects_db.spec import Filters, Spec
 from aspects_db.thesaurus.lexicon import Lexicon
 from aspects_db.workspace import Workspace

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.log import Words
+from aspects_db.pipeline.rules.verdicts import Words
 
 AHEAD = 3  # pairs that a browser holds ready
 _ABSENT_SECONDS = 30

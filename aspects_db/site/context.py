@@ -12,8 +12,8 @@ from fastapi.responses import HTMLResponse
 
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.log import reviewer_name
 from aspects_db.pipeline.review.tokens import holder_of
+from aspects_db.pipeline.rules.verdicts import reviewer_name
 from aspects_db.site.access import Access
 from aspects_db.site.assigning import Assigner
 from aspects_db.site.fetcher import Fetcher

@@ -5,11 +5,12 @@ import threading
 import time
 from pathlib import Path
 
-from aspects_db.db.review import Event, last_approval, load_events, photos_stamp
+from aspects_db.db.review import last_approval, load_events, photos_stamp
 from aspects_db.errors import AspectsDbError
+from aspects_db.events import Event
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.log import Words, replay
 from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion, load_suggestions
+from aspects_db.pipeline.rules.verdicts import Words, replay
 from aspects_db.site.recount import recount, recount_apart
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.folder import SPEC_FILE

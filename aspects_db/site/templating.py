@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aspects_db.pipeline.review.log import Words
 from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, LICENSES
+from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
 

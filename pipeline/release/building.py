@@ -8,8 +8,8 @@ import pandas as pd
 from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import photos_by_row
 from aspects_db.db.releases import LEDGER_COLUMNS, load_ledger
-from aspects_db.db.review import Kind
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.events import Kind
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record

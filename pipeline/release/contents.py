@@ -9,7 +9,7 @@ import pandas as pd
 from aspects_db import __version__
 from aspects_db.db.downloads import StoredImage
 from aspects_db.db.photos import Photo
-from aspects_db.db.review import Approval, Kind
+from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.release import format
 from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
 from aspects_db.pipeline.rules.drawing import Draw

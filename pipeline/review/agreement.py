@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from aspects_db.db.review import Kind
-from aspects_db.pipeline.review.log import VOTES, Review, Words
+from aspects_db.events import Kind
+from aspects_db.pipeline.rules.verdicts import VOTES, Review, Words
 
 
 @dataclass(frozen=True)

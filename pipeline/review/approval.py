@@ -2,19 +2,12 @@
 
 from typing import Literal
 
-from aspects_db.db.review import (
-    Approval,
-    Event,
-    Kind,
-    add_approval,
-    append_events,
-    last_approval,
-    load_events,
-)
+from aspects_db.db.review import add_approval, append_events, last_approval, load_events
 from aspects_db.errors import AspectsDbError, ReviewNeeded
-from aspects_db.pipeline.review.log import replay, reviewer_name
+from aspects_db.events import Approval, Event, Kind
 from aspects_db.pipeline.rules.advice import NO_PHOTOS
 from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
+from aspects_db.pipeline.rules.verdicts import replay, reviewer_name
 from aspects_db.pipeline.snapshot import Snapshot, approval_digest, take_snapshot, why_unapproved
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.review import Approval, Kind
-from aspects_db.pipeline.review.log import Review, Words
+from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.review.stakes import Stakes
 from aspects_db.pipeline.rules.funnel import (
     Funnel,
@@ -18,6 +17,7 @@ from aspects_db.pipeline.rules.funnel import (
     unusable_photos,
 )
 from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.rules.verdicts import Review, Words
 from aspects_db.pipeline.snapshot import Snapshot
 
 

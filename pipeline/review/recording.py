@@ -1,10 +1,11 @@
 """Adding one thing to the log. Each is safe to repeat, and none is refused for being late."""
 
 from aspects_db.db.photos import photos_by_row
-from aspects_db.db.review import Event, Kind, append_events, load_events, load_pair_events
+from aspects_db.db.review import append_events, load_events, load_pair_events
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.review.log import Words, replay
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.rules.usable import Strike
+from aspects_db.pipeline.rules.verdicts import Words, replay
 from aspects_db.workspace import Workspace
 
 MAX_NOTE_LENGTH = 2000

@@ -9,10 +9,10 @@ from aspects_db.pipeline.features.names import require_models_extra
 from aspects_db.pipeline.features.stored import extract_stored
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.log import Words
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE, draw_sample
 from aspects_db.pipeline.review.suggestions import Suggestion, load_suggestions, save_suggestions
 from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from aspects_db.db.photos import photos_by_row
-from aspects_db.db.review import Event, Kind, append_events, load_events
+from aspects_db.db.review import append_events, load_events
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.review.log import Review, Words, replay, reviewer_name
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.rules.funnel import counted_links, trace_funnel, unusable_photos
+from aspects_db.pipeline.rules.verdicts import Review, Words, replay, reviewer_name
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.tables import BadRow, read_rows
 from aspects_db.spec import clean_tag

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.review import Kind
+from aspects_db.events import Kind
 from aspects_db.pipeline.rules.filters import Drop, apply_filters, count_sides
 from aspects_db.pipeline.rules.funnel import run_filters
 from aspects_db.pipeline.rules.pool import Cell, Integers

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.review.log import Words
+from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.workspace import write_atomically
 
 SUGGESTIONS_FILE = "suggestions.json"

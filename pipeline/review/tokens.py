@@ -9,7 +9,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.review.log import reviewer_name
+from aspects_db.pipeline.rules.verdicts import reviewer_name
 from aspects_db.workspace import write_atomically
 
 TOKENS_FILE = "reviewers.json"

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.review import Kind
+from aspects_db.events import Kind
 from aspects_db.pipeline.rules.filters import Drop, Filtered, apply_filters, count_sides
 from aspects_db.pipeline.rules.pool import NO_OWNER, Pool
 from aspects_db.pipeline.rules.usable import (

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from aspects_db.db.review import Event, Kind, append_events
+from aspects_db.db.review import append_events
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify

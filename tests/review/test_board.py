@@ -6,10 +6,11 @@ import random
 import pytest
 
 from aspects_db.db.photos import Photo
-from aspects_db.db.review import Event, Kind, append_events, load_events
+from aspects_db.db.review import append_events, load_events
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.log import replay
 from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.pipeline.snapshot import take_snapshot
 from tests.photos import store
 from tests.support import SPEC

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from aspects_db.db.review import Event, Kind
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.review.agreement import measure_agreement
-from aspects_db.pipeline.review.log import replay
+from aspects_db.pipeline.rules.verdicts import replay
 from tests.photos import TWO_CELLS, add_photos, edit_spec
 from tests.support import SPEC, cli
 

@@ -2,7 +2,8 @@ import json
 import shutil
 from dataclasses import replace
 
-from aspects_db.db.review import Event, Kind, append_events
+from aspects_db.db.review import append_events
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.images import fetch_images
 from tests.photos import TWO_CELLS, add_photos, edit_spec, store
 from tests.support import cli

@@ -9,8 +9,8 @@ from fastapi import APIRouter, BackgroundTasks, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Json
 
-from aspects_db.db.review import Kind
 from aspects_db.errors import AspectsDbError
+from aspects_db.events import Kind
 from aspects_db.pipeline.review.agreement import measure_agreement
 from aspects_db.pipeline.review.approval import Pending
 from aspects_db.pipeline.review.approval_basis import Basis, approve_on_basis, basis_of

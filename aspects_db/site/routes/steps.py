@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, StringConstraints
 
-from aspects_db.db.review import Event, Kind
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.review import recording
-from aspects_db.pipeline.review.log import Words
+from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.site.assigning import AHEAD
 from aspects_db.site.context import TheVisit, Visit, visit_of
 from aspects_db.site.templating import pair_key

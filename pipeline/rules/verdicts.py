@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from aspects_db.db.review import Event, Kind
 from aspects_db.errors import BadInput
+from aspects_db.events import Event, Kind
 from aspects_db.pipeline.rules.usable import Strike
 
 Words = tuple[str, str]
