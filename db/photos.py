@@ -25,11 +25,12 @@ class Photo:
     tags: frozenset[str]  # in clean form
     title: str | None = None
     owner: str | None = None
-    license: int | None = None
+    license: str | None = None  # as its source wrote it
     uploaded: int | None = None
     page_url: str | None = None
     image_url: str | None = None
     file: str | None = None
+    owner_name: str | None = None
 
     @property
     def key(self) -> PhotoKey:
@@ -138,9 +139,9 @@ def least_recently_seen(
     return found, connection.scalar(select(func.count()).select_from(photos).where(*wanted)) or 0
 
 
-def note_seen(connection: Connection, row: int, license_id: int | None) -> None:
+def note_seen(connection: Connection, row: int, license: str | None) -> None:
     seen = update(photos).where(photos.c.id == row)
-    connection.execute(seen.values(license=license_id, seen_at=time.time()))
+    connection.execute(seen.values(license=license, seen_at=time.time()))
 
 
 def forget_failures(

@@ -27,12 +27,13 @@ photos = Table(
     Column("tags", Text, nullable=False),  # clean form, sorted, separated by spaces
     Column("title", Text),
     Column("owner", Text),
-    Column("license", Integer),  # Flickr's id
     Column("uploaded", BigInteger),
     Column("page_url", Text),
     Column("image_url", Text),
     Column("file", Text),  # an imported photo's absolute path
     Column("seen_at", Double, nullable=False),  # when its source last vouched for this record
+    Column("license", Text),  # as its source wrote it: a name, an address or Flickr's id
+    Column("owner_name", Text),
     UniqueConstraint("source", "photo_id", name="photos_identity"),
 )
 
@@ -72,6 +73,14 @@ review_events = Table(
     Column("note", Text),
     Column("reviewer", Text, nullable=False),
     Column("at", Double, nullable=False),
+)
+
+# Each action that a browser has sent, so that one sent twice counts once.
+review_actions = Table(
+    "review_actions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("event", Integer, ForeignKey("review_events.id")),  # none where it changed nothing
 )
 
 approvals = Table(

@@ -40,7 +40,7 @@ class Snapshot:
     @cached_property
     def ruled_out(self) -> dict[int, str]:
         """The photos that are unusable whatever their pixels, and why."""
-        return unusable_records(self.pool, self.spec.crawl.licenses, self.taken_down)
+        return unusable_records(self.pool, self.spec, self.taken_down)
 
     @cached_property
     def links(self) -> pd.DataFrame:

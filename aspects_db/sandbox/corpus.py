@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources.table import read_table
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.sandbox.index import luck
@@ -39,10 +40,11 @@ def corpus_photos(table: Path) -> list[SandboxPhoto]:
                 row.photo_id,
                 row.tags,
                 row.owner,
-                row.license,
+                read_license(row.license).flickr_id,
                 uploaded,
                 row.title or "",
                 picture=Path(row.file),
+                owner_name=row.owner_name or row.owner,
             )
     if not photos:
         raise BadInput(

@@ -38,6 +38,12 @@ class SandboxPhoto:
     safe: bool = True  # without a login, search never shows the others
     content_type: int = 0  # 0 photo, 1 screenshot, 2 other, 3 virtual
     size: tuple[int, int] = (4000, 3000)
+    owner_name: str | None = None
+
+    @property
+    def username(self) -> str:
+        """The owner's name, or else one made from their id."""
+        return self.owner_name or f"Uploader {(self.owner or '').partition('@')[0]}"
 
     def image_bytes(self) -> bytes:
         """What the image host serves for a live photo."""

@@ -88,7 +88,7 @@ def info_reply(photo: SandboxPhoto) -> Record:
     if photo.license is not None:
         record["license"] = str(photo.license)
     if photo.owner is not None:
-        record["owner"] = {"nsid": photo.owner, "username": photo.owner, "realname": ""}
+        record["owner"] = {"nsid": photo.owner, "username": photo.username, "realname": ""}
         page_url = f"https://www.flickr.com/photos/{photo.owner}/{photo.id}/"
         record["urls"] = {"url": [{"type": "photopage", "_content": page_url}]}
     return {"photo": record, "stat": "ok"}
@@ -127,7 +127,7 @@ def _search_record(
     if photo.owner is None:
         del record["owner"]
     elif "owner_name" in extras:
-        record["ownername"] = photo.owner
+        record["ownername"] = photo.username
 
     share = quirks.missing_extras
     small_only = share and luck(quirks.seed, "extras", photo.id) < share

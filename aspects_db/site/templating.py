@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, LICENSES
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, read_license
 from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
@@ -44,7 +44,11 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"LICENSES": LICENSES, "SIDES": SIDE_NAMES, "FLICKR_NOTICE": FLICKR_NOTICE}
+_templates.globals |= {
+    "read_license": read_license,
+    "SIDES": SIDE_NAMES,
+    "FLICKR_NOTICE": FLICKR_NOTICE,
+}
 _templates.filters |= {
     "key": pair_key,
     "web_address": _web_address,

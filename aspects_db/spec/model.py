@@ -95,6 +95,7 @@ class Filters(Table):
     duplicate_distance: Annotated[int, Field(ge=0, le=16)] = 6
     max_per_owner: Count = 0
     pair_min_owners: Count = 0
+    exclude_unknown_licenses: bool = False
 
 
 class Review(Table):

@@ -13,6 +13,7 @@ from aspects_db.pipeline.annotation.inputs import TrainingSet, lasting_name
 from aspects_db.pipeline.annotation.texts import Texts
 from aspects_db.pipeline.features.stored import extract_stored
 from aspects_db.pipeline.images.fetch import fetch_images
+from aspects_db.pipeline.rules.licenses import Admission, admission
 from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
 
@@ -24,12 +25,12 @@ def workspace_photos(
 ) -> TrainingSet:
     """The usable photos whose pixels are at hand, and up to `download` more. No pair is needed."""
     extractor = lasting_name(extractor)
-    licenses, seed = {None, *workspace.spec.crawl.licenses}, workspace.spec.release.seed
+    seed = workspace.spec.release.seed
     with workspace.database.read() as connection:
         ranks = {
             row: hashlib.sha256(f"{seed} {source} {photo_id}".encode()).digest()[:8]
-            for row, source, photo_id, _, license_id, tags in scan_photos(connection)
-            if tags and license_id in licenses
+            for row, source, photo_id, _, license, tags in scan_photos(connection)
+            if tags and admission(license, workspace.spec) != Admission.EXCLUDED
         }
         rows = sorted(ranks, key=ranks.__getitem__)
         fetched = load_outcomes(connection).keys()

@@ -10,9 +10,8 @@ from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELE
 from aspects_db.pipeline.export.layouts import FIELDS
 from aspects_db.pipeline.release.card.making import LIMITS, citation
 from aspects_db.pipeline.release.card.markdown import plain
-from aspects_db.pipeline.release.card.rights import count_licenses
-from aspects_db.pipeline.release.format import MANIFEST_FILE, Record
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, licenses_of
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, count_licenses
 
 Node = dict[str, Any]
 
@@ -73,7 +72,7 @@ def croissant(
         "datePublished": record.created[:10],
         "dateModified": (record.revised or record.created)[:10],
         "citeAs": citation(record),
-        "license": [one.url or one.name for one in count_licenses(manifest)],
+        "license": [one.url or one.name for one in count_licenses(licenses_of(manifest))],
         "rai:dataLimitations": LIMITS,
         "distribution": [*files, _file(ATTRIBUTION_FILE, "text/csv", checksums)],
         "recordSet": record_sets,

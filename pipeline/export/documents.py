@@ -18,9 +18,8 @@ from aspects_db.pipeline.export.layouts import FIELDS
 from aspects_db.pipeline.export.source import Source
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.card.markdown import plain
-from aspects_db.pipeline.release.card.rights import UNKNOWN
-from aspects_db.pipeline.release.format import CARD_FILE
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, LICENSES
+from aspects_db.pipeline.release.format import CARD_FILE, licenses_of
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, UNKNOWN
 
 _NOTICE = f"""{FLICKR_NOTICE}
 
@@ -113,10 +112,11 @@ def _front_matter(source: Source, format: str) -> Iterable[str]:
 
 
 def _attribution(manifest: pd.DataFrame) -> bytes:
-    numbers = manifest["license"].fillna(-1)
+    licenses = licenses_of(manifest)
     credits = manifest[["sha256", "source", "photo_id", "title", "owner", "page_url"]].assign(
-        license=numbers.map({n: one.name for n, one in LICENSES.items()}).fillna(UNKNOWN.name),
-        license_url=numbers.map({n: one.url for n, one in LICENSES.items()}),
+        license=[one.name or UNKNOWN.name for one in licenses],
+        license_url=[one.url for one in licenses],
+        owner_name=manifest["owner_name"],
     )
     # A spreadsheet would run a cell that begins like a formula.
     columns = {

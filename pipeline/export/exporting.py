@@ -23,9 +23,8 @@ from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FIL
 from aspects_db.pipeline.export.layouts import Job, Layout
 from aspects_db.pipeline.export.source import Source, open_source
 from aspects_db.pipeline.release.card.making import LOOPBACK
-from aspects_db.pipeline.release.card.rights import describe_unshareable
-from aspects_db.pipeline.release.format import RECORD_FILE
-from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.pipeline.release.format import RECORD_FILE, licenses_of
+from aspects_db.pipeline.rules.licenses import describe_unshareable
 from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
@@ -124,18 +123,19 @@ def _check_free(
 
 
 def _check_licenses(source: Source, ignore: bool) -> None:
-    if not (unshareable := describe_unshareable(source.manifest)):
+    licenses = licenses_of(source.manifest)
+    if not (unshareable := describe_unshareable(licenses)):
         return
     lead = f"{source.path} has {len(source.manifest):,} photos, including {unshareable}."
     if not ignore:
-        licenses = source.manifest["license"]
         lines = [
             f"{lead} Their pixels may not be passed on, so nothing was exported.",
             "To share labels and addresses only, use --format urls.",
             "To leave out those with all rights reserved, take 0 out of crawl.licenses and build."
-            * bool((licenses == ALL_RIGHTS_RESERVED).any()),
-            "If you know their licences, import them again with a license column and build."
-            * bool(licenses.isna().any()),
+            * any(one.known and not one.shareable for one in licenses),
+            "If you know their licences, import them again with a license column and build. "
+            "To leave them out, set filters.exclude_unknown_licenses = true."
+            * any(not one.known for one in licenses),
             "If you hold the rights, or the export is for you alone, add --ignore-licenses.",
         ]
         raise BadInput("\n  ".join(filter(None, lines)))

@@ -23,7 +23,7 @@ _FROM_PHOTO = (
     "photo_id",
     "source",
     "owner",
-    "license",
+    "owner_name",
     "uploaded",
     "title",
     "page_url",
@@ -38,6 +38,7 @@ def make_manifest(pool: Pool, draw: Draw, photos: list[Photo]) -> pd.DataFrame:
     pairs = pd.DataFrame([pool.pairs[pair] for pair in chosen["pair"].tolist()])
     manifest = pd.concat([images, pairs], axis="columns").assign(
         **{name: [getattr(photo, name) for photo in photos] for name in _FROM_PHOTO},
+        **format.license_columns([photo.license for photo in photos]),
         tags=[" ".join(sorted(photo.tags)) for photo in photos],
         file=images["sha256"].map(image_file),
         split=np.take(SPLITS, chosen["split"]),

@@ -1,6 +1,7 @@
 """What a release folder holds, and reading one. docs/releases.md describes the format."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ import pyarrow
 from pydantic import BaseModel, ValidationError
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.rules.licenses import License, read_license
 from aspects_db.pipeline.rules.usable import Strike
 from aspects_db.spec import Spec
 from aspects_db.thesaurus.lexicon import Lexicon
@@ -42,7 +44,9 @@ NULLABLE_COLUMNS = {
     "page_url": "string",
     "image_url": "string",
 }
-COLUMNS = REQUIRED_COLUMNS | NULLABLE_COLUMNS
+# Manifests written before these columns existed are given them as they are read.
+ADDED_COLUMNS = {"license_name": "string", "license_url": "string", "owner_name": "string"}
+COLUMNS = REQUIRED_COLUMNS | NULLABLE_COLUMNS | ADDED_COLUMNS
 CELL = ["noun", "aspect"]
 SIDE = [*CELL, "polarity"]
 
@@ -146,6 +150,43 @@ def image_file(sha256: str) -> str:
     return f"images/{sha256[:2]}/{sha256}.jpg"
 
 
+def license_columns(texts: Sequence[str | int | None]) -> dict[str, list[Any]]:
+    """The manifest's three columns for licences as they are stored."""
+    licenses = [read_license(text) for text in texts]
+    return {
+        "license": [one.flickr_id for one in licenses],
+        "license_name": [one.name for one in licenses],
+        "license_url": [one.url for one in licenses],
+    }
+
+
+def licenses_of(manifest: pd.DataFrame) -> list[License]:
+    """Each row's licence."""
+    texts = manifest["license"].astype("string").fillna(manifest["license_name"])
+    return [read_license(text) for text in texts.fillna("").tolist()]
+
+
+def with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
+    """A manifest of any age, with today's columns."""
+    if manifest.columns.isin(ADDED_COLUMNS).sum() == len(ADDED_COLUMNS):
+        return manifest
+    implied = _implied_columns(manifest)
+    return manifest.join(implied[implied.columns.difference(manifest.columns, sort=False)])
+
+
+def without_implied_columns(manifest: pd.DataFrame) -> pd.DataFrame:
+    """Less each added column that tells nothing, so that manifests of any age compare equal."""
+    implied = _implied_columns(manifest)
+    idle = [name for name in ADDED_COLUMNS if implied[name].equals(manifest.get(name))]
+    return manifest.drop(columns=idle)
+
+
+def _implied_columns(manifest: pd.DataFrame) -> pd.DataFrame:
+    numbers = manifest["license"].astype("Int64").to_numpy(object, na_value=None).tolist()
+    implied = pd.DataFrame(license_columns(numbers), manifest.index).assign(owner_name=None)
+    return implied[list(ADDED_COLUMNS)].astype(ADDED_COLUMNS)
+
+
 def read_release(path: Path) -> ReleaseFolder:
     """Open a release, or refuse it by name. Whether it obeys the rules is for `verify`."""
     return ReleaseFolder(path, read_record(path), read_manifest(path))
@@ -171,11 +212,11 @@ def read_manifest(folder: Path) -> pd.DataFrame:
     path = _existing(folder, MANIFEST_FILE)
     try:
         manifest = pd.read_parquet(path)
-        if missing := [name for name in COLUMNS if name not in manifest]:
+        if missing := [name for name in COLUMNS if name not in {*manifest, *ADDED_COLUMNS}]:
             raise BadInput(f"{path} is damaged: it has no column {missing[0]}.")
         if empty := [name for name in REQUIRED_COLUMNS if manifest[name].isna().any()]:
             raise BadInput(f"{path} is damaged: its column {empty[0]} has empty values.")
-        manifest = manifest.astype(COLUMNS).reset_index(drop=True)
+        manifest = with_added_columns(manifest.reset_index(drop=True)).astype(COLUMNS)
     except (pyarrow.ArrowException, OSError, ValueError, TypeError) as error:
         raise BadInput(f"{path} is damaged: {error}") from None
     for file in manifest["file"].tolist():

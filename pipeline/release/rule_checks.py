@@ -11,6 +11,7 @@ import pandas as pd
 from aspects_db.pipeline.release.contents import count_cells
 from aspects_db.pipeline.release.format import CELL, SIDE, Record
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.rules.licenses import flickr_license, read_license
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
 
@@ -35,10 +36,18 @@ def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
 
 
 def check_licenses(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
-    known = manifest.dropna(subset="license")
-    excluded = known[~known["license"].isin(record.spec.crawl.licenses)]
-    for photo_id, license_id in excluded[["photo_id", "license"]].to_numpy():
-        yield f"photo {photo_id} has licence {license_id}, which crawl.licenses excludes"
+    allowed = set(record.spec.crawl.licenses)
+    columns = manifest[["photo_id", "license", "license_name"]]
+    for photo_id, number, name in columns.to_numpy(object, na_value=None):
+        named = read_license(name)
+        if number != named.flickr_id:
+            yield f"photo {photo_id} has licence {number}, which is not Flickr's id for {name}"
+        family = read_license(name if number is None else flickr_license(number)).family
+        if family is None and record.spec.filters.exclude_unknown_licenses:
+            yield f"photo {photo_id} has an unknown licence, which the filters exclude"
+        elif family is not None and allowed.isdisjoint(family):
+            shown = name if number is None else number
+            yield f"photo {photo_id} has licence {shown}, which crawl.licenses excludes"
 
 
 def check_repeats(record: Record, manifest: pd.DataFrame) -> Iterator[str]:

@@ -24,7 +24,12 @@ from aspects_db.db.releases import (
     record_revision,
 )
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.pipeline.release.format import RECORD_FILE, Record, ReleaseFolder
+from aspects_db.pipeline.release.format import (
+    RECORD_FILE,
+    Record,
+    ReleaseFolder,
+    without_implied_columns,
+)
 from aspects_db.pipeline.release.writing import write_release
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
@@ -151,7 +156,8 @@ def line_of(spec: Spec) -> str:
 
 def digest_of(manifest: pd.DataFrame) -> str:
     """Of the rows, since a Parquet file's bytes change with the library that wrote it."""
-    return hashlib.sha256(manifest.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+    rows = without_implied_columns(manifest).to_csv(index=False, lineterminator="\n")
+    return hashlib.sha256(rows.encode()).hexdigest()
 
 
 def _staging(workspace: Workspace, number: int) -> Path:

@@ -52,7 +52,7 @@ def gather_pool(records: Iterable[Sequence[Any]], pairs: Iterable[Pair], seed: i
     photos = pd.DataFrame(
         [record[1:-1] for record in matched],
         columns=["row", "source", "photo_id", "owner", "license"],
-    ).astype({"row": "int64", "owner": "string", "license": "Int64"})
+    ).astype({"row": "int64", "owner": "string", "license": "string"})
 
     present = sorted({pair for record in matched for pair in record[-1]})
     cells = sorted({(pair.noun, pair.aspect) for pair in present})

@@ -1,6 +1,6 @@
 """Rules 2 and 3: which photos count, and for which pairs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
 from aspects_db.db.takedowns import TakenDown
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
+from aspects_db.pipeline.rules.licenses import admission
 from aspects_db.pipeline.rules.pool import NO_OWNER, Mask, Pool
+from aspects_db.spec import Spec
 
 EXCLUDED_LICENSE = "excluded licence"
 DUPLICATE = "duplicate"
@@ -25,10 +27,11 @@ class Strike(NamedTuple):
     owner: str | None
 
 
-def unusable_records(pool: Pool, licenses: Collection[int], taken: TakenDown) -> dict[int, str]:
+def unusable_records(pool: Pool, spec: Spec, taken: TakenDown) -> dict[int, str]:
     """The photos whose record alone rules them out, each with the reason."""
     held = pool.photos["license"]
-    excluded = held.notna() & ~held.isin(licenses)
+    held = held.fillna("")
+    excluded = held.isin([one for one in held.unique() if admission(one, spec) == "excluded"])
     named = pool.photos["photo_id"].isin(taken.photos) | pool.photos["owner"].isin(taken.owners)
     named |= pool.photos.set_index(["source", "photo_id"]).index.isin(taken.source_photos)
     reasons = dict.fromkeys(np.flatnonzero(excluded).tolist(), EXCLUDED_LICENSE)

@@ -11,8 +11,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
 from aspects_db.parallel import cluster, run_batches
+from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources import table, values
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
@@ -34,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _HOW_TO_WRITE = {
     "license": "Write Flickr's id, a name such as CC BY 2.0, or its URL. "
-    "A photo of unknown licence passes the licence filter",
+    "Such a photo is used, unless filters.exclude_unknown_licenses is true",
     "uploaded": "Write Unix seconds, or a date as 2024-02-01",
     "page_url": "Write an http:// or https:// address",
 }
@@ -129,6 +131,11 @@ def _warn_if_no_pair(path: Path, report: ImportReport, pairs: Sequence[Pair], fi
     log.warning("%s: no tag matches a pair of the lexicon%s. %s\n%s", path, example, held, fix)
 
 
+def _understood(photo: Photo, name: str) -> bool:
+    value = getattr(photo, name)
+    return read_license(value).known if name == "license" else value is not None
+
+
 class _TableReading:
     """One pass over a table, noting what its user should hear of."""
 
@@ -149,7 +156,7 @@ class _TableReading:
                 continue
             line, photo, row = entry
             for name in _HOW_TO_WRITE:
-                if row[name] and getattr(photo, name) is None and values.given(row[name]):
+                if row[name] and not _understood(photo, name) and values.given(row[name]):
                     self._unknown[name].add(line, row[name])
             matched = not self.pair_tags.isdisjoint(photo.tags)
             if not self._layout.space_separated:

@@ -8,12 +8,11 @@ from typing import TypeVar
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
 from aspects_db.db.photos import Photo
+from aspects_db.pipeline.rules.licenses import read_license, strictest
 
 T = TypeVar("T", str, int)
 
-# Flickr's licence ids, from the one that allows least to the one that allows most.
-_STRICTEST_FIRST = [0, 3, 16, 1, 15, 2, 14, 6, 13, 5, 12, 4, 11, 7, 8, 10, 9]
-_DETAILS = ("title", "owner", "license", "uploaded", "page_url")
+_DETAILS = ("title", "owner", "owner_name", "license", "uploaded", "page_url")
 
 
 def place(photo: Photo) -> tuple[str | None, str | None]:
@@ -49,18 +48,18 @@ def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
 
 def merge(known: Photo, row: Photo) -> Photo:
     """Both records' tags and details, the same whichever came first, at the row's address."""
-    licenses = {known.license, row.license}
     return Photo(
         known.source,
         known.photo_id,
         known.tags | row.tags,
         title=_least(known.title, row.title),
         owner=_least(known.owner, row.owner),
-        license=next((one for one in _STRICTEST_FIRST if one in licenses), None),
+        license=strictest(known.license, row.license),
         uploaded=_least(known.uploaded, row.uploaded),
         page_url=_least(known.page_url, row.page_url),
         image_url=row.image_url or known.image_url,
         file=row.file or _if_there(known.file),
+        owner_name=_least(known.owner_name, row.owner_name),
     )
 
 
@@ -77,6 +76,7 @@ def complete(known: Photo, row: Photo) -> Photo:
 
 def disagreements(known: Photo, row: Photo) -> list[str]:
     """The details for which each has a value, and not the same one."""
+    known, row = (replace(one, license=read_license(one.license).name) for one in (known, row))
     return [
         name for name in _DETAILS if len({getattr(known, name), getattr(row, name)} - {None}) == 2
     ]

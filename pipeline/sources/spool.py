@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import fields
+from operator import attrgetter
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
@@ -11,7 +13,9 @@ Numbered = tuple[int, Photo]
 """A photo and the line that gave it."""
 
 _BATCH = 2000
-_COLUMNS = "source, photo_id, tags, title, owner, license, uploaded, page_url, image_url, file"
+_FIELDS = [field.name for field in fields(Photo)]
+_COLUMNS = ", ".join(_FIELDS)
+_details = attrgetter(*_FIELDS[3:])
 
 
 class Spool:
@@ -24,21 +28,9 @@ class Spool:
         """Hold these, in place of what was held."""
         self._database.execute("DELETE FROM photos")
         self.size = self._database.executemany(
-            "INSERT INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO photos VALUES (?{', ?' * len(_FIELDS)})",
             (
-                (
-                    line,
-                    photo.source,
-                    photo.photo_id,
-                    " ".join(sorted(photo.tags)),
-                    photo.title,
-                    photo.owner,
-                    photo.license,
-                    photo.uploaded,
-                    photo.page_url,
-                    photo.image_url,
-                    photo.file,
-                )
+                (line, photo.source, photo.photo_id, " ".join(sorted(photo.tags)), *_details(photo))
                 for line, photo in photos
             ),
         ).rowcount

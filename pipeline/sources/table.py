@@ -10,7 +10,6 @@ from typing import NamedTuple
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
-from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.tables import BadRow, read_rows
 from aspects_db.pipeline.tables.rows import quoted
@@ -24,6 +23,7 @@ _HEADINGS = {
     "file": ["file"],
     "url": ["url", "image_url"],
     "owner": ["owner"],
+    "owner_name": ["owner_name", "ownername"],
     "license": ["license", "licence"],
     "title": ["title"],
     "uploaded": ["uploaded"],
@@ -100,9 +100,10 @@ def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -
         listed_tags(row["tags"], spaces=layout.space_separated),
         title=row["title"] or None,
         owner=values.given(row["owner"]),
-        license=license_id(row["license"]),
+        license=values.given(row["license"]),
         uploaded=values.upload_time(row["uploaded"]),
         page_url=row["page_url"] if values.is_web_address(row["page_url"]) else None,
         image_url=url,
         file=file,
+        owner_name=row["owner_name"] or None,
     )

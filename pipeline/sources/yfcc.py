@@ -15,7 +15,6 @@ from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.import_report import ImportReport
-from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.spool import Numbered
 from aspects_db.pipeline.sources.tags import clean_tags
 from aspects_db.pipeline.tables import BadRow
@@ -32,6 +31,7 @@ _FIELDS = {
     "marker": {23: 22, 25: 24},
     "usertags": {23: 8, 25: 10},
     "uid": {23: 1, 25: 3},
+    "unickname": {23: 2, 25: 4},
     "dateuploaded": {23: 4, 25: 6},
     "title": {23: 6, 25: 8},
     "pageurl": {23: 13, 25: 15},
@@ -109,7 +109,7 @@ def _text(field: bytes) -> str:
 
 
 def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
-    photo_id, _, _, owner, uploaded, title, page_url, url, license = map(_text, fields)
+    photo_id, _, _, owner, nickname, uploaded, title, page_url, url, license = map(_text, fields)
     if not values.is_web_address(url):
         raise values.BadValue(f"the url {quoted(url)} is not an http:// or https:// address")
     return Photo(
@@ -118,10 +118,11 @@ def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
         _tags(fields[2]),
         title=unquote_plus(title).strip() or None,
         owner=values.given(owner),
-        license=license_id(license),
+        license=values.given(license),
         uploaded=values.upload_time(uploaded),
         page_url=page_url if values.is_web_address(page_url) else None,
         image_url=mirror_url(url) if mirror else url,
+        owner_name=unquote_plus(nickname).strip() or None,
     )
 
 

@@ -13,7 +13,7 @@ from aspects_db.db.photos import Photo, forget_failures, least_recently_seen, no
 from aspects_db.db.takedowns import load_taken_down
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_manifest
-from aspects_db.pipeline.rules.licenses import LICENSES
+from aspects_db.pipeline.rules.licenses import flickr_license, read_license
 from aspects_db.pipeline.sources.flickr.client import Client, Garbled, Refusal, Reply
 from aspects_db.pipeline.sources.flickr.records import SOURCE, read_number
 from aspects_db.progress import Progress, silent
@@ -27,7 +27,7 @@ class Recheck:
     checked: int = 0
     unchecked: int = 0  # left for a later run
     gone: list[str] = field(default_factory=list)
-    relicensed: dict[str, tuple[int | None, int]] = field(default_factory=dict)  # from, to
+    relicensed: dict[str, tuple[str | None, str]] = field(default_factory=dict)  # from, to
     releases: dict[str, list[str]] = field(default_factory=dict)  # the ids above that each holds
 
     def lines(self) -> list[str]:
@@ -49,8 +49,8 @@ class Recheck:
         return lines
 
 
-def _license_name(number: int | None) -> str:
-    return LICENSES[number].name if number in LICENSES else "an unknown licence"
+def _license_name(text: str | None) -> str:
+    return read_license(text).name or "an unknown licence"
 
 
 def recheck(
@@ -86,10 +86,11 @@ def _check(workspace: Workspace, client: Client, row: int, photo: Photo, report:
         if refusal.code != _NOT_FOUND:
             raise
         public, license_id = False, None
-    if license_id is not None and license_id != photo.license:
-        report.relicensed[photo.photo_id] = photo.license, license_id
+    license = flickr_license(license_id)
+    if license and read_license(license) != read_license(photo.license):
+        report.relicensed[photo.photo_id] = photo.license, license
     with workspace.database.write() as connection:
-        note_seen(connection, row, photo.license if license_id is None else license_id)
+        note_seen(connection, row, license or photo.license)
         if public:
             forget_failures(connection, [photo.key], Problem.GONE)  # it may be back
             return

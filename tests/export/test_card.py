@@ -11,7 +11,7 @@ from PIL import Image
 
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.card.markdown import link, text
-from aspects_db.pipeline.release.format import image_file
+from aspects_db.pipeline.release.format import image_file, license_columns
 from aspects_db.pipeline.release.revising import revise
 from aspects_db.pipeline.release.writing import write_release
 from aspects_db.progress import silent
@@ -85,7 +85,8 @@ def test_the_chart_owes_nothing_to_the_machine(release):
 
 
 def test_a_contact_sheet_shows_and_credits_only_what_may_be_shared(release):
-    manifest = release.manifest.assign(license=[4, *[0, None] * 19, 0]).astype({"license": "Int64"})
+    licenses = license_columns([4, *[0, None] * 19, 0])
+    manifest = release.manifest.assign(**licenses).astype(release.manifest.dtypes)
     files = make_card(release.record, manifest, reader(release))
     assert [name for name in files if name.endswith(".jpg")] == ["card/cell-1.jpg"]
     samples = files["README.md"].decode().partition("## Samples")[2]

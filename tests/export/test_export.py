@@ -9,7 +9,7 @@ import pytest
 from aspects_db import BadInput, open_release
 from aspects_db.pipeline.export import export_release, is_exported
 from aspects_db.pipeline.export.destination import Destination
-from aspects_db.pipeline.release.format import read_release
+from aspects_db.pipeline.release.format import license_columns, read_release
 from tests.export.support import FORMATS, WITH_PIXELS, contents, crawled, rewrite
 from tests.photos import edit_spec
 from tests.photos import release as build_release
@@ -34,7 +34,7 @@ def test_another_process_exports_the_same_bytes(release, exports, tmp_path):
 
 @pytest.mark.parametrize("format", WITH_PIXELS)
 def test_pixels_need_a_licence(copy, tmp_path, format):
-    rewrite(copy, license=[0, 0, None, None, 99, *[4] * 35])
+    rewrite(copy, **license_columns([0, 0, None, None, 99, *[4] * 35]))
     message = export(copy, out := tmp_path / "out", format, status=2)
     assert "3 of unknown licence and 2 with all rights reserved" in message
     assert [path.name for path in tmp_path.iterdir()] == ["release"]
@@ -44,7 +44,7 @@ def test_pixels_need_a_licence(copy, tmp_path, format):
 
 
 def test_urls_need_no_licence_and_say_what_cannot_be_fetched(copy, tmp_path):
-    rewrite(copy, license=None, image_url=copy.manifest["image_url"][3:])
+    rewrite(copy, **license_columns([None] * 40), image_url=copy.manifest["image_url"][3:])
     message = export(copy, tmp_path / "out", "urls")
     assert "3 of 40 images have no address" in message
     assert "37 of 40 images have an address that works only on this machine" in message

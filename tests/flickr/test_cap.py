@@ -74,7 +74,7 @@ def test_dropping_a_licence_refills_a_capped_pair(workspace, serve):
     serve(uploads(600, ["olddog"]))
     crawl(edited(workspace, crawl={"max_per_pair": 60}))
     crawl(edited(workspace, crawl={"licenses": [4]}))
-    assert sum(photo.license == 4 for photo in stored(workspace).values()) == 60
+    assert sum(photo.license == "4" for photo in stored(workspace).values()) == 60
 
 
 def test_a_photo_dated_before_flickr_or_after_today_is_kept(workspace, serve):

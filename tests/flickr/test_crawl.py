@@ -28,10 +28,11 @@ def test_stores_the_record(workspace, serve):
             frozenset({"olddog", "fertémilon"}),
             "É",
             "7@N06",
-            11,
+            "11",
             1_600_000_000,
             "https://www.flickr.com/photos/7@N06/51234567890",
             sandbox.image_url(photo),
+            owner_name="Uploader 7",
         )
     }
     assert pickle.loads(pickle.dumps(report)) == report

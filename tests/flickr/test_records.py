@@ -19,7 +19,7 @@ def test_replays_a_recorded_search(workspace, serve):
     assert [p.image_url for p in page.photos] == [r.get("url_l", r["url_m"]) for r in rows]
     assert [p.tags for p in page.photos] == [set(row["tags"].split()) for row in rows]
     first = page.photos[0]
-    assert (first.photo_id, first.license, first.uploaded) == ("49514337848", 1, 1581319011)
+    assert (first.photo_id, first.license, first.uploaded) == ("49514337848", "1", 1581319011)
     assert first.page_url == "https://www.flickr.com/photos/7478087@N06/49514337848"
 
 
@@ -51,4 +51,4 @@ def test_odd_values():
     photo = read_photo(row, 500)
     assert (photo.photo_id, photo.owner, photo.license, photo.title) == ("5", None, None, "a?")
     assert photo.tags == {"geo:lat=1", "olddog"}
-    assert read_photo({"id": 5, "license": 0}, 500).license == 0
+    assert read_photo({"id": 5, "license": 0}, 500).license == "0"

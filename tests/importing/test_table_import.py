@@ -63,7 +63,7 @@ def test_every_column_and_a_second_import(run, stored, picture):
     ]
     assert first.stderr == ""
     assert "0 new, 0 updated, 2 unchanged" in run(table).stdout
-    details = "Rex", "ann", 4, 1707782400, "http://127.0.0.1/p"
+    details = "Rex", "ann", "CC BY 2.0", 1707782400, "http://127.0.0.1/p"
     assert stored() == {
         "007": Photo("table", "007", frozenset({"olddog", "park"}), *details, file=file),
         "7": Photo("table", "7", frozenset({"tree"}), image_url=URL),
@@ -114,7 +114,7 @@ def test_values_that_are_not_understood_stay_unknown(run, stored):
     result = run(f"id,tags,url,licence,uploaded\n1,old dog,{URL},MIT,01/02/2024\n")
     assert "license was not understood in 1 row" in result.stderr
     assert "line 2: '01/02/2024'" in result.stderr
-    assert stored()["1"] == Photo("table", "1", frozenset({"olddog"}), image_url=URL)
+    assert stored()["1"] == Photo("table", "1", frozenset({"olddog"}), license="MIT", image_url=URL)
 
 
 def test_the_order_of_rows_and_files_does_not_matter(run, stored, make_workspace, monkeypatch):
@@ -129,7 +129,7 @@ def test_the_order_of_rows_and_files_does_not_matter(run, stored, make_workspace
         assert "the stricter licence" in result.stderr
         for row in order:
             run(header + row, into=apart)
-        expected = {"1": Photo("table", "1", tags, "a", "ann", 2, image_url=URL)}
+        expected = {"1": Photo("table", "1", tags, "a", "ann", "2", image_url=URL)}
         assert stored(together) == stored(apart) == expected
 
 
@@ -195,7 +195,7 @@ def test_a_file_that_is_back_is_tried_again(run, picture, outcome, before, after
 
 
 def test_flickr_ids_join_crawled_photos(run, stored, workspace):
-    crawled = Photo("flickr", "1", frozenset({"olddog"}), license=11, image_url=URL)
+    crawled = Photo("flickr", "1", frozenset({"olddog"}), license="11", image_url=URL)
     with workspace.database.write() as connection:
         save_photos(connection, [crawled])
     run("id,tags,url,license,title\n1,park,http://127.0.0.1/b,2,Rex\n", "--source", "Flickr")

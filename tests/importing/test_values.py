@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aspects_db.pipeline.rules.licenses import LICENSES
+from aspects_db.pipeline.rules.licenses import LICENSES, read_license
 from aspects_db.pipeline.sources.captions import PairFinder
-from aspects_db.pipeline.sources.license_names import license_id
 from aspects_db.pipeline.sources.tags import clean_tags, listed_tags
 from aspects_db.pipeline.sources.values import photo_id, upload_time
 from aspects_db.spec import clean_tag
@@ -19,8 +18,10 @@ def test_ids_stay_text():
 
 
 def test_every_licence_by_id_name_and_url():
-    for number, (name, url) in LICENSES.items():
-        assert {license_id(text) for text in (str(number), name, url or name)} == {number}
+    for number, (name, url, *_) in LICENSES.items():
+        assert {read_license(text).flickr_id for text in (str(number), name, url or name)} == {
+            number
+        }
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_every_licence_by_id_name_and_url():
     ],
 )
 def test_licence_spellings(text, number):
-    assert license_id(text) == number
+    assert read_license(text).flickr_id == number
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from urllib.parse import unquote_plus
 import pytest
 
 from aspects_db.db.photos import Photo, save_photos
+from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.sources.yfcc import MIRROR, mirror_url, read_yfcc
 from aspects_db.progress import silent
@@ -20,18 +21,20 @@ COLUMNS = (
     "farmid secret secretoriginal ext marker"
 )
 URL, PAGE = "http://127.0.0.1/1.jpg", "http://127.0.0.1/1/"
+BY_NC = "http://creativecommons.org/licenses/by-nc/2.0/"
 
 
 def row(photoid, usertags, **changes):
     fields = dict.fromkeys(COLUMNS.split(), "") | {
         "photoid": photoid,
         "uid": "1@N00",
+        "unickname": "Zo%C3%AB+B",
         "dateuploaded": 1161036742,
         "title": "Caf%C3%A9+dog",
         "usertags": usertags,
         "pageurl": PAGE,
         "downloadurl": URL,
-        "licenseurl": "http://creativecommons.org/licenses/by-nc/2.0/",
+        "licenseurl": BY_NC,
         "marker": 0,
     }
     return list((fields | changes).values())
@@ -59,8 +62,9 @@ ROWS = [
     row(5, ""),
 ]
 FIRST = Photo(
-    *("flickr", "1", frozenset({"olddog", "café", "ab"}), "Café dog", "1@N00", 2, 1161036742),
-    *(PAGE, URL),
+    *("flickr", "1", frozenset({"olddog", "café", "ab"}), "Café dog", "1@N00", BY_NC),
+    *(1161036742, PAGE, URL),
+    owner_name="Zoë B",
 )
 FORMS = {
     "23 columns": text(ROWS),
@@ -139,7 +143,7 @@ def test_switching_between_flickr_and_the_mirror(run, stored):
 
 
 def test_a_crawled_record_is_not_set_back(run, stored, workspace):
-    crawled = replace(FIRST, license=11, title="New", image_url="http://127.0.0.1/new.jpg")
+    crawled = replace(FIRST, license="11", title="New", image_url="http://127.0.0.1/new.jpg")
     with workspace.database.write() as connection:
         save_photos(connection, [crawled])
     run(text(ROWS))
@@ -168,4 +172,5 @@ def test_real_rows_equal_a_plain_reading(width, id_at, tags_at):
         photo_id: held for photo_id, held in tags.items() if held & wanted
     }
     assert (report.rows, report.bad_rows) == (len(rows), 0)
-    assert {1, 3, 5} <= {photo.license for photo in photos} <= {1, 2, 3, 4, 5, 6}
+    licenses = {read_license(photo.license).flickr_id for photo in photos}
+    assert {1, 3, 5} <= licenses <= {1, 2, 3, 4, 5, 6}

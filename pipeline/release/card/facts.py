@@ -1,7 +1,7 @@
 """What the card says of a release, worked out from its record and manifest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from aspects_db.pipeline.release.audit.owners import number_owners
 from aspects_db.pipeline.release.format import SIDE, CellCount, Record, StepCount
+from aspects_db.pipeline.rules.licenses import License
 
 _SAMPLES = 6
 
@@ -71,6 +72,10 @@ def owners(manifest: pd.DataFrame) -> dict[str, Any] | None:
             if owner != -1
         ),
     }
+
+
+def count_with_term(licenses: Mapping[License, int], term: str) -> int:
+    return sum(count for license, count in licenses.items() if term in license.terms)
 
 
 def samples(images: pd.DataFrame) -> dict[tuple[str, str, int], list[dict[Any, Any]]]:

@@ -6,10 +6,10 @@ import pandas as pd
 
 from aspects_db.pipeline.release.audit import audit
 from aspects_db.pipeline.release.audit.shortcuts import upload_years
-from aspects_db.pipeline.release.card import facts, pictures, rights
+from aspects_db.pipeline.release.card import facts, pictures
 from aspects_db.pipeline.release.card.markdown import plain, templates
-from aspects_db.pipeline.release.format import CARD_FILE, CELL, MANIFEST_FILE, Record
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
+from aspects_db.pipeline.release.format import CARD_FILE, CELL, MANIFEST_FILE, Record, licenses_of
+from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, count_licenses, describe_unshareable
 from aspects_db.pipeline.rules.splits import SPLITS
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
@@ -49,13 +49,14 @@ def make_card(
         name: [[images[*cell, split, side] for side in SIDE_NAMES] for split in SPLITS]
         for name, cell in cells.items()
     }
-    files, sheets = {}, {}
+    files, sheets, licenses = {}, {}, licenses_of(manifest)
     if cells:
         bars = {name: list(map(sum, sides)) for name, sides in splits.items()}
         files[f"{CARD_FOLDER}/cells.svg"] = pictures.bar_chart(bars, SPLITS)
     if read_image:
+        shown = [any_license or one.shareable for one in licenses]
         samples = facts.samples(
-            manifest if any_license else manifest[rights.may_be_shared(manifest)]
+            manifest.assign(license=pd.Series(licenses, manifest.index, object)).loc[shown]
         )
         for number, (name, cell) in enumerate(cells.items(), 1):
             if any(lines := [samples.get((*cell, side), []) for side in SIDE_NAMES]):
@@ -66,7 +67,8 @@ def make_card(
         record=record,
         manifest=manifest,
         facts=facts,
-        rights=rights,
+        licenses=count_licenses(licenses),
+        unshareable=describe_unshareable(licenses),
         audit=audit,
         splits=splits,
         sheets=sheets,

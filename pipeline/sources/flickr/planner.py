@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from aspects_db.db import crawl as state
 from aspects_db.db.photos import in_chunks, scan_photos
+from aspects_db.pipeline.rules.licenses import Admission, admission
 from aspects_db.pipeline.sources.flickr.records import SOURCE
 from aspects_db.pipeline.sources.flickr.sampling import Cap
 from aspects_db.spec import Spec
@@ -77,11 +78,11 @@ def _batches(
 def _tags_at_cap(connection: Connection, tags: set[str], spec: Spec) -> set[str]:
     if not tags:
         return set()
-    cap, licenses = cap_of(spec), {None, *spec.crawl.licenses}
+    cap = cap_of(spec)
     held: Counter[str] = Counter()
     owners: dict[str, Counter[str]] = defaultdict(Counter)
     for photo in scan_photos(connection):
-        if photo.source == SOURCE and photo.license in licenses:
+        if photo.source == SOURCE and admission(photo.license, spec) != Admission.EXCLUDED:
             for tag in tags.intersection(photo.tags.split()):
                 held[tag] += cap.counts(photo.owner, owners[tag])
     return {tag for tag, photos in held.items() if photos >= cap.per_pair}

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from aspects_db.db.photos import Photo
+from aspects_db.pipeline.rules.licenses import flickr_license
 from aspects_db.spec import clean_tag
 
 SOURCE = "flickr"
@@ -31,7 +32,7 @@ def extras(image_size: int) -> str:
     """What a search must ask for. `url_m` is the one size that every recorded row had."""
     preferred = _sizes_by_preference(image_size)
     sizes = dict.fromkeys([*preferred[:2], *preferred[: preferred.index("url_m") + 1]])
-    return ",".join(["tags", "license", "date_upload", *sizes])
+    return ",".join(["tags", "license", "date_upload", "owner_name", *sizes])
 
 
 def read_photo(row: dict[str, Any], image_size: int) -> Photo:
@@ -42,10 +43,11 @@ def read_photo(row: dict[str, Any], image_size: int) -> Photo:
         tags=frozenset(filter(None, map(_tag, (_text(row.get("tags")) or "").split()))),
         title=_text(row.get("title")),
         owner=owner,
-        license=read_number(row.get("license")),
+        license=flickr_license(read_number(row.get("license"))),
         uploaded=read_number(row.get("dateupload")),
         page_url=owner and f"https://www.flickr.com/photos/{quote(f'{owner}/{photo_id}', '/@')}",
         image_url=_image_url(row, image_size),
+        owner_name=_text(row.get("ownername")),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources.flickr.client import Client, Garbled, Refusal, Reply
 from aspects_db.pipeline.sources.flickr.records import extras, read_number, read_photo
 
@@ -32,7 +33,7 @@ class Query:
         """What a photo's record does not say is not held against it."""
         return (
             not photo.tags.isdisjoint(self.tags)
-            and (photo.license is None or photo.license in self.licenses)
+            and read_license(photo.license).flickr_id in (None, *self.licenses)
             and (photo.uploaded is None or self.start <= photo.uploaded <= self.end)
         )
 
