@@ -1,8 +1,10 @@
 """Connections and transactions. Opening a database brings it up to the current schema."""
 
+import os
 import time
+import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from aspects_db.settings import without_secrets
 
 _LOCK_WAIT_SECONDS = 120
 _NOT_PERMITTED = "42501"
+_IN_EVERY_FORMAT = {"alembic_version", "photos", "review_events", "ledger"}
 _POSTGRES_OPTIONS = {
     "connect_timeout": 10,
     "client_encoding": "utf8",
@@ -31,11 +34,18 @@ class Database:
     The hourly budget, the host limits and the order of the review log all rest on that.
     """
 
-    def __init__(self, place: Path | str) -> None:
-        url = _url_of(place)
+    def __init__(self, place: Path | str, *, as_it_is: bool = False) -> None:
+        """`as_it_is` neither migrates it nor asks whose it is."""
+        url = url_of(place)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self.name = str(self.file or without_secrets(str(place)))
-        self._engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
+        if self.file and not as_it_is:
+            _refuse_hollow(self.file)
+        self._engine = _sqlite_engine(url, as_it_is) if self.file else _postgres_engine(url)
+        # Only closing moves SQLite's last rows from the -wal file into the database's own.
+        self.close = weakref.finalize(self, _close, self._engine, os.getpid())
+        if as_it_is:
+            return
         with self.read() as connection:
             current = is_current(connection)
         if not current:
@@ -94,6 +104,15 @@ class Database:
             raise AspectsDbError(f"{self.name}: {cause}") from None
 
 
+def is_ours(tables: Collection[str]) -> bool:
+    return _IN_EVERY_FORMAT.issubset(tables)
+
+
+def side_files(file: Path) -> list[Path]:
+    """Where SQLite keeps what is not yet in a database's own file."""
+    return [Path(f"{file}-{end}") for end in ("wal", "shm", "journal")]
+
+
 def is_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
 
@@ -110,7 +129,7 @@ def shared_time(connection: Connection) -> float:
     return float(connection.scalar(select(func.extract("epoch", func.clock_timestamp()))) or 0)
 
 
-def _url_of(place: Path | str) -> URL:
+def url_of(place: Path | str) -> URL:
     if isinstance(place, Path):
         return URL.create("sqlite", database=str(place))
     with suppress(ArgumentError, ValueError):
@@ -126,12 +145,33 @@ def _url_of(place: Path | str) -> URL:
     )
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _refuse_hollow(file: Path) -> None:
+    """A file of one page has no tables. It was copied without the -wal file that held them."""
+    alone = file.is_file() and not any(map(Path.exists, side_files(file)))
+    if alone and file.stat().st_size == 4096 and file.read_bytes().startswith(b"SQLite format"):
+        raise BadInput(
+            f"{file} has no tables: it was copied without the -wal file beside it, which held all "
+            f"of its rows. Bring that file here as {file.name}-wal. To start with an empty "
+            f"database instead, delete {file.name}."
+        )
+
+
+def _close(engine: Engine, process: int) -> None:
+    engine.dispose(close=process == os.getpid())  # a fork's connections are its parent's
+
+
+def _sqlite_engine(url: URL, as_it_is: bool) -> Engine:
     engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS}, max_overflow=-1)
 
     @event.listens_for(engine, "connect")
     def configure(driver: Any, record: object) -> None:
         driver.isolation_level = None  # `begin` opens transactions; sqlite3's own way skips reads
+        if as_it_is:
+            return
+        listed = driver.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        if listed and not is_ours([name for (name,) in listed]):
+            driver.close()
+            raise BadInput(f"{url.database} is another program's database. It is left as it is.")
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
             driver.execute(f"PRAGMA {pragma}")
 

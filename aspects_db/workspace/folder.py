@@ -60,8 +60,12 @@ class Workspace:
         return workspace
 
     @property
+    def database_place(self) -> Path | str:
+        return self.setting(DATABASE_URL) or self.root / "aspects.db"
+
+    @property
     def database(self) -> Database:
-        return _open_database(self.setting(DATABASE_URL) or self.root / "aspects.db", os.getpid())
+        return _open_database(self.database_place, os.getpid())
 
     @property
     def images(self) -> ImageStore:

@@ -1,12 +1,10 @@
 """`gc` and `db copy`."""
 
-from pathlib import Path
-
 import click
 
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.terminal import format_bytes, progress_bars
-from aspects_db.errors import BadInput
+from aspects_db.settings import without_secrets
 
 
 @click.command()
@@ -25,34 +23,30 @@ def gc(dry_run: bool) -> None:
 
 @click.group()
 def db() -> None:
-    """Move the database between SQLite and PostgreSQL."""
+    """Back up the database, restore it, or move it between SQLite and PostgreSQL."""
 
 
 @db.command()
 @click.argument("target")
 @click.option("--from", "source", metavar="SOURCE", help="Default: the workspace's database.")
 def copy(target: str, source: str | None) -> None:
-    """Copy the database into an empty one: a postgresql:// URL, or a SQLite file."""
-    from aspects_db.db.copying import copy_database
-    from aspects_db.db.database import Database
+    """Copy the database into a new SQLite file, or an empty postgresql:// database."""
+    from aspects_db.db.copying import as_database, copy_database
 
-    def place(text: str) -> Path | str:
-        return text if "://" in text or "@" in text else Path(text).resolve()
-
-    if source and isinstance(file := place(source), Path) and not file.is_file():
-        raise BadInput(f"There is no database at {file}.")
-    origin = Database(place(source)) if source else open_workspace().database
-    destination = Database(place(target))
+    origin = as_database(source) if source else open_workspace().database_place
+    destination = as_database(target)
     with progress_bars() as progress:
         rows = copy_database(origin, destination, progress)
-    click.echo(
-        f"Copied {rows:,} rows from {origin.name}, which is unchanged, to {destination.name}."
-    )
-    click.echo(
-        "To use the copy, make it the workspace's aspects.db and unset ASPECTS_DB_DATABASE_URL."
-        if destination.file
-        else "To use the copy, set ASPECTS_DB_DATABASE_URL to its URL in the workspace's .env."
-    )
+    old, new = (without_secrets(p) if isinstance(p, str) else p for p in (origin, destination))
+    click.echo(f"Copied {rows:,} rows from {old}, which is unchanged, to {new}, and checked them.")
+    if isinstance(destination, str):
+        click.echo(
+            "To use the copy, set ASPECTS_DB_DATABASE_URL to its URL in the workspace's .env."
+        )
+    elif destination.name != "aspects.db":
+        click.echo(
+            "To use the copy, make it the workspace's aspects.db and unset ASPECTS_DB_DATABASE_URL."
+        )
 
 
 COMMANDS = [gc, db]
