@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +25,20 @@ def write_atomically(path: Path, data: bytes) -> None:
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def remove_files(folder: Path, names: Iterable[str]) -> None:
+    """Remove these files, and the folders under `folder` that this leaves empty."""
+    parents: set[Path] = set()
+    for name in map(Path, names):
+        if not name.anchor and ".." not in name.parts:
+            (folder / name).unlink(missing_ok=True)
+            parents.add(name.parent)
+    for parent in parents:
+        with suppress(OSError):
+            for empty in (parent, *parent.parents)[:-1]:
+                with suppress(FileNotFoundError):
+                    (folder / empty).rmdir()
 
 
 def file_sizes(folder: Path) -> Iterator[tuple[str, int]]:

@@ -1,6 +1,6 @@
 """An export's way into object storage, which cannot rename a folder."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
@@ -29,15 +29,23 @@ class BucketDestination:
             return sorted(name for name in names if name and not name.startswith("."))
         return []
 
+    def files(self) -> Iterator[str]:
+        return iter(self._folder.sizes())
+
+    def remove(self, names: list[str]) -> None:
+        if names:
+            with self._folder.explained():
+                self._folder.files.rm([f"{self._folder.root}/{name}" for name in names])
+
     def create(self, name: str) -> BinaryIO:
         return cast(BinaryIO, self._folder.files.open(f"{self._folder.root}/{name}", "wb"))
 
     @contextmanager
-    def writing(self, replaces: Collection[str], marker: str) -> Iterator[None]:
+    def writing(self, replaces: Callable[[str], bool], marker: str) -> Iterator[None]:
         """The caller writes `marker` last."""
         self._folder.write(_UNFINISHED, b"")
-        for name in sorted(replaces, key=marker.__ne__):
-            self._folder.delete(name)
+        self._folder.delete(marker)
+        self.remove(list(filter(replaces, self.files())))
         with self._folder.explained():
             yield
         self._folder.delete(_UNFINISHED)

@@ -1,17 +1,14 @@
 """An export's way into a folder."""
 
 import os
-import shutil
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
 from aspects_db.errors import AspectsDbError, BadInput
-
-_UNFINISHED = ".unfinished-export"
+from aspects_db.workspace.files import remove_files
+from aspects_db.workspace.swapping import Swap
 
 
 class Destination:
@@ -20,13 +17,8 @@ class Destination:
     def __init__(self, out: Path) -> None:
         self._name = out
         self._out = out.resolve()
-        # A folder that exists may be a mount point, or a shell's, so it is filled and not replaced.
-        self._scratch = (
-            self._out / _UNFINISHED
-            if self._out.is_dir()
-            else self._out.with_name(f".{self._out.name}{_UNFINISHED}")
-        )
-        self._new = os.fspath(self._scratch / "new")
+        self._swap = Swap(self._out, "export")
+        self._new = os.fspath(self._swap.new)
 
     def read(self, name: str) -> bytes | None:
         """A file of what is there now."""
@@ -35,13 +27,20 @@ class Destination:
 
     def entries(self) -> list[str]:
         """What is there now. Hidden files, such as a repository's, are neither seen nor touched."""
-        if not self._out.exists():
+        if not self._out.exists() or self._swap.is_half_done:
             return []
         if not self._out.is_dir():
             raise BadInput(f"{self._name} is a file. An export needs a folder: name a new one.")
-        if (self._scratch / "old").exists():  # killed while swapping, so all of this is ours
-            return []
         return sorted(path.name for path in self._out.iterdir() if not path.name.startswith("."))
+
+    def files(self) -> Iterator[str]:
+        """Every file of what is there now, as deep as an export goes."""
+        for pattern in ("[!.]*", "[!.]*/*", "[!.]*/*/*"):
+            paths = (path for path in self._out.glob(pattern) if not path.is_dir())
+            yield from (path.relative_to(self._out).as_posix() for path in paths)
+
+    def remove(self, names: list[str]) -> None:
+        remove_files(self._out, names)
 
     def create(self, name: str) -> BinaryIO:
         """A new file. Any thread may ask for one."""
@@ -53,45 +52,14 @@ class Destination:
             return Path(path).open("wb")
 
     @contextmanager
-    def writing(self, replaces: Collection[str], marker: str) -> Iterator[None]:
-        """Of the entries in `replaces`, `marker` is the first to go and the last to arrive."""
-        self._scratch.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._scratch / "lock")
+    def writing(self, replaces: Callable[[str], bool], marker: str) -> Iterator[None]:
+        """Of the files that it `replaces`, `marker` is the first to go and the last to arrive."""
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise AspectsDbError(f"Another export is writing {self._name}.") from None
-        try:
-            shutil.rmtree(self._new, ignore_errors=True)  # what a killed export left
-            yield
-            self._reveal(replaces, marker)
+            with self._swap.writing():
+                yield
+                self._swap.commit(filter(replaces, self.files()), marker)
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise AspectsDbError(
-                f"Could not export to {self._name}: {place}{error.strerror or error}. "
-                "The unfinished export has been removed."
+                f"Could not export to {self._name}: {place}{error.strerror or error}."
             ) from None
-        finally:
-            for part in ("new", "old"):
-                shutil.rmtree(self._scratch / part, ignore_errors=True)
-            lock.release()
-            (self._scratch / "lock").unlink(missing_ok=True)
-            with suppress(OSError):
-                self._scratch.rmdir()
-
-    def _reveal(self, replaces: Collection[str], marker: str) -> None:
-        new, old = Path(self._new), self._scratch / "old"
-        if not self._out.exists():
-            new.rename(self._out)
-            return
-        shutil.rmtree(old, ignore_errors=True)
-        old.mkdir()
-        going = [name for name in replaces if os.path.lexists(self._out / name)]
-        coming = [path.name for path in new.iterdir()]
-        moves = [(self._out / name, old / name) for name in sorted(going, key=marker.__ne__)]
-        moves += [(new / name, self._out / name) for name in sorted(coming, key=marker.__eq__)]
-        with ExitStack() as undo:
-            for here, there in moves:
-                here.rename(there)
-                undo.callback(there.rename, here)
-            undo.pop_all()

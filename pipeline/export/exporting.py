@@ -19,7 +19,13 @@ from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.croissant import croissant
 from aspects_db.pipeline.export.destination import Destination
 from aspects_db.pipeline.export.documents import make_documents
-from aspects_db.pipeline.export.files import CROISSANT_FILE, ENTRIES, MARKER_FILE, Marker, Output
+from aspects_db.pipeline.export.files import (
+    CROISSANT_FILE,
+    MARKER_FILE,
+    Marker,
+    Output,
+    is_export_file,
+)
 from aspects_db.pipeline.export.layouts import Job, Layout
 from aspects_db.pipeline.export.source import Source, open_source
 from aspects_db.pipeline.release.card.making import LOOPBACK
@@ -72,7 +78,7 @@ def export_release(
         images=len(manifest),
         ignore_licenses=ignore_licenses and format != "urls",
     )
-    with destination.writing(ENTRIES, MARKER_FILE):
+    with destination.writing(is_export_file, MARKER_FILE):
         output = Output(destination)
         _run(list(getattr(Layout(source, output), format)()), len(manifest), progress)
         for name, data in make_documents(source, format, ignore_licenses).items():

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -10,8 +11,8 @@ from pydantic import BaseModel
 
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.destination import Destination
-from aspects_db.pipeline.release.card import CARD_FOLDER
-from aspects_db.pipeline.release.format import CARD_FILE
+from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE
+from aspects_db.pipeline.release.writing import CARD_PICTURE
 
 FORMAT_VERSION = 1
 MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE = "export.json", "SHA256SUMS", "croissant.json"
@@ -21,10 +22,18 @@ DATA_FOLDER, RELEASE_FOLDER = "data", "release"
 # `datasets` finds the splits by these words in paths, so no other name may hold one.
 SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
 
-ENTRIES = (
-    *(MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE, ATTRIBUTION_FILE, NOTICE_FILE, CARD_FILE),
-    *(DATA_FOLDER, RELEASE_FOLDER, CARD_FOLDER, *SPLIT_NAMES.values()),
+DOCUMENTS = (MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE, ATTRIBUTION_FILE, NOTICE_FILE, CARD_FILE)
+_SPLIT = f"(?:{'|'.join(SPLIT_NAMES.values())})"
+SHARD = re.compile(rf"{_SPLIT}-\d{{5}}-of-\d{{5}}(?:\.parquet|-[0-9a-f]{{8}}\.tar)")
+_IN_FOLDERS = re.compile(
+    rf"{CARD_PICTURE.pattern}|{RELEASE_FOLDER}/(?:{RECORD_FILE}|{MANIFEST_FILE})"
+    rf"|{DATA_FOLDER}/{SHARD.pattern}|{_SPLIT}/(?:metadata\.parquet|[^/]+/[0-9a-f]{{64}}\.jpg)"
 )
+
+
+def is_export_file(name: str) -> bool:
+    """Whether an export writes such a file. Any other in its folder is the user's."""
+    return name in DOCUMENTS or bool(_IN_FOLDERS.fullmatch(name))
 
 
 class Marker(BaseModel):

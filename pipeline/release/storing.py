@@ -24,17 +24,24 @@ from aspects_db.db.releases import (
     record_revision,
 )
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
     RECORD_FILE,
     Record,
     ReleaseFolder,
     without_implied_columns,
 )
-from aspects_db.pipeline.release.writing import write_release
+from aspects_db.pipeline.release.writing import (
+    card_pictures,
+    encode_release,
+    finish_release,
+    write_release,
+)
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.remote import RemoteFolder
+from aspects_db.workspace.swapping import Swap
 
 _NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
 _STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
@@ -103,28 +110,29 @@ def replace(
         elif derived.exists():
             shutil.rmtree(derived)
     files = dict(zip(release.manifest["sha256"], release.files, strict=True))
-    staged = release.path.with_name(_REVISED + name)
+    record, documents = encode_release(record, manifest)
     try:
-        write_release(staged, record, manifest, lambda sha256: files[sha256].read_bytes(), progress)
-        release.path.rename(release.path.with_name(_RETIRED + name))
-    except FileNotFoundError as error:
-        raise BadInput(f"{release.path} is damaged: {error.filename} is missing.") from None
-    finally:
-        _finish_revisions(workspace)
+        card = make_card(record, manifest, lambda sha256: files[sha256].read_bytes())
+    except (OSError, BadInput):  # damage to other images must not hold up a takedown
+        card = make_card(record, manifest, None)
+    going = set(release.manifest["file"]) - set(manifest["file"])
+    swap = Swap(release.path, "revision")
+    with swap.writing() as new:
+        finish_release(new, documents | card)
+        swap.commit([*sorted(going), *card_pictures(release.path)], RECORD_FILE)
     with workspace.database.write() as connection:
         record_revision(connection, name, digest_of(manifest))
 
 
 def _finish_revisions(workspace: Workspace) -> None:
-    """A release is retired only once its next revision is whole."""
+    # Version 0.1 swapped whole folders. Where it was killed, the takedown has to be repeated.
     for staged in workspace.releases_path.glob(f"{_REVISED}*"):
-        name = staged.name.removeprefix(_REVISED)
-        if staged.with_name(_RETIRED + name).exists():
-            staged.rename(staged.with_name(name))
-        else:
-            shutil.rmtree(staged)
+        shutil.rmtree(staged)
     for retired in workspace.releases_path.glob(f"{_RETIRED}*"):
-        shutil.rmtree(retired)
+        if not (path := retired.with_name(retired.name.removeprefix(_RETIRED))).exists():
+            retired.rename(path)
+    for path in workspace.releases_path.glob("[!.]*/"):
+        Swap(path, "revision").settle()
 
 
 def folders(workspace: Workspace) -> list[Path]:

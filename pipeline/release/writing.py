@@ -1,7 +1,7 @@
 """Filling a release's folder."""
 
 import hashlib
-import shutil
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -14,8 +14,9 @@ from aspects_db.parallel import count_cores
 from aspects_db.pipeline.release.card import CARD_FOLDER, make_card
 from aspects_db.pipeline.release.format import MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.progress import Progress
-from aspects_db.workspace.files import write_atomically, write_file
+from aspects_db.workspace.files import remove_files, write_atomically, write_file
 
+CARD_PICTURE = re.compile(rf"{CARD_FOLDER}/(?:cells\.svg|cell-\d+\.jpg)")
 _MOST_THREADS, _BATCH = 8, 64
 
 
@@ -55,9 +56,14 @@ def encode_release(record: Record, manifest: pd.DataFrame) -> tuple[Record, dict
     return record, {MANIFEST_FILE: table, RECORD_FILE: record.model_dump_json(indent=1).encode()}
 
 
+def card_pictures(folder: Path) -> list[str]:
+    names = (f"{CARD_FOLDER}/{file.name}" for file in (folder / CARD_FOLDER).glob("*"))
+    return list(filter(CARD_PICTURE.fullmatch, names))
+
+
 def finish_release(folder: Path, files: dict[str, bytes]) -> None:
     """Write all but the images. The record comes last, since it makes the folder a release."""
     # An older contact sheet may show an image that has been taken down.
-    shutil.rmtree(folder / CARD_FOLDER, ignore_errors=True)
+    remove_files(folder, card_pictures(folder))
     for name in sorted(files, key=RECORD_FILE.__eq__):
         write_atomically(folder / name, files[name])

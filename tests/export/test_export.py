@@ -90,7 +90,7 @@ def test_nothing_is_overwritten_unasked(release, exports, tmp_path):
     export(release, out := tmp_path / "out", "imagefolder")
     assert "--overwrite" in export(release, out, status=2)
     assert contents(out) == contents(exports["imagefolder"])
-    mine = {"notes.txt": b"mine", ".gitattributes": b"mine"}
+    mine = {"notes.txt": b"mine", ".gitattributes": b"mine", "train/why.txt": b"mine"}
     for name, data in mine.items():
         (out / name).write_bytes(data)
     export(release, out, "urls", "--overwrite")
@@ -118,7 +118,7 @@ def test_the_flow_can_tell_what_is_exported(copy, tmp_path):
 
 def test_two_exports_do_not_share_a_folder(release, tmp_path):
     destination = Destination(tmp_path / "out")
-    with destination.writing([], "done"):
+    with destination.writing(bool, "done"):
         destination.create("done").close()
         assert "Another export is writing" in export(release, tmp_path / "out", status=1)
     assert contents(tmp_path) == {"out/done": b""}

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,28 +108,32 @@ def test_later_crawls_and_imports_leave_it_out(workspace, serve, tmp_path):
     assert set(stored(workspace)) == {"3", "9"}
 
 
-@pytest.mark.parametrize("renames", [0, 1, 2])
-def test_a_killed_takedown_is_finished_by_the_next(workspace, monkeypatch, renames):
+def test_a_takedown_killed_at_any_step_of_its_swap_is_finished_by_the_next(workspace, tmp_path):
     add_photos(workspace, TWO_CELLS)
-    first = release(workspace)
-    rename, left = Path.rename, [renames]
+    path = release(workspace).path
+    moments = []
 
-    def die_in_time(path, target):
-        if left[0]:
-            rename(path, target)
-            left[0] -= 1
-        if not left[0]:
-            monkeypatch.setattr(storing, "_finish_revisions", lambda workspace: None)
-            raise KeyboardInterrupt
+    def keep_a_copy_first(step):
+        def run(*arguments, **options):
+            if (path / ".unfinished-revision").exists():
+                moments.append(shutil.copytree(path, tmp_path / str(len(moments))))
+            return step(*arguments, **options)
 
-    monkeypatch.setattr(Path, "rename", die_in_time)
-    with pytest.raises(KeyboardInterrupt):
+        return run
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "rename", "replace", "unlink":
+            patch.setattr(os, name, keep_a_copy_first(getattr(os, name)))
         take_down(workspace, ["0"])
-    monkeypatch.undo()
-    take_down(workspace, ["0"])
-    revised = read_release(first.path)
-    assert (revised.record.revision, len(revised.manifest), verify(revised)) == (2, 38, [])
-    assert list(workspace.releases_path.iterdir()) == [first.path]
+    expected = sorted(file.relative_to(path) for file in path.rglob("*"))
+    assert sum(not (moment / "release.json").exists() for moment in moments) > 3
+    for moment in moments:
+        shutil.rmtree(path)
+        moment.rename(path)
+        take_down(workspace, ["0"])
+        revised = read_release(path)
+        assert (revised.record.revision, len(revised.manifest), verify(revised)) == (2, 38, [])
+        assert sorted(file.relative_to(path) for file in path.rglob("*")) == expected
 
 
 def test_a_damaged_release_is_named_and_the_others_are_revised(workspace):
