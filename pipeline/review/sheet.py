@@ -14,6 +14,7 @@ from aspects_db.pipeline.rules.funnel import counted_links, trace_funnel, unusab
 from aspects_db.pipeline.rules.verdicts import Review, Words, replay, reviewer_name
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.tables import BadRow, read_rows
+from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.spec import clean_tag
 from aspects_db.spec.table import did_you_mean
 from aspects_db.thesaurus.lexicon import LEFT, Lexicon
@@ -24,6 +25,20 @@ _EXAMPLES = 3
 _PROBLEMS_SHOWN = 10
 _HEADER = ["adjective", "noun", "verdict", "note", "aspect", "side", "photos", "warning"]
 _NOTES_SO_FAR = "notes_so_far"
+# A verdict beside one of these was meant for a photo or an owner, and not for the whole pair.
+_NARROWING = [
+    *("id", "item", "file", "file_name", "path", "url", "page_url", "sha256", "nsid"),
+    *(
+        f"{thing}{detail}"
+        for thing in ("photo", "image", "img", "picture", "flickr", "flickr_photo")
+        for detail in ("", "_id", "_ids", "_no", "_number", "_name", "_file", "_path", "_url")
+    ),
+    *(
+        f"{who}{detail}"
+        for who in ("owner", "uploader")
+        for detail in ("", "_id", "_name", "_nsid")
+    ),
+]
 _VERDICTS = {
     **dict.fromkeys(["accept", "accepted", "yes", "y"], Kind.ACCEPT),
     **dict.fromkeys(["reject", "rejected", "no", "n"], Kind.REJECT),
@@ -112,7 +127,7 @@ def _read_verdicts(path: Path, lexicon: Lexicon, reviewer: str) -> list[Event]:
 def _parse_rows(path: Path, lexicon: Lexicon, reviewer: str) -> Iterator[tuple[int, Event | str]]:
     """Each line that is not blank, with its verdict or with what is wrong."""
     known = {(clean_tag(p.adjective), clean_tag(p.noun)): p[:2] for p in lexicon.pairs()}
-    for row in read_rows(path, ["adjective", "noun", "verdict"], ["note"]):
+    for row in read_rows(path, ["adjective", "noun", "verdict"], ["note", *_NARROWING]):
         if isinstance(row, BadRow):
             yield row.line, row.reason
             continue
@@ -120,6 +135,13 @@ def _parse_rows(path: Path, lexicon: Lexicon, reviewer: str) -> Iterator[tuple[i
         note, words = row.values["note"] or None, known.get((clean_tag(adjective), clean_tag(noun)))
         if not verdict and not (note and words):
             continue
+        if verdict and (column := next(filter(row.values.get, _NARROWING), None)):
+            raise BadInput(
+                f"{path}, line {row.line}: the column {column} names {quoted(row.values[column])}, "
+                "but a sheet's verdict is on a whole pair. No verdict was saved. Strike out "
+                "photos and owners in `aspects-db review serve`, or remove the column if the "
+                "verdicts are meant for whole pairs."
+            )
         if not words:
             hint = did_you_mean(f"{adjective} {noun}", [" ".join(w) for w in known.values()])
             yield row.line, f'"{adjective} {noun}" is not a pair of the lexicon.{hint}'

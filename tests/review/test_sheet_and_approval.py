@@ -71,6 +71,17 @@ def test_a_wrong_sheet_changes_nothing(run, say, row, message):
     assert set(states(run).values()) == {"pending"}
 
 
+@pytest.mark.parametrize("column", ["photo_id", "Photo ID", "image", "id", "owner"])
+def test_a_verdict_on_a_photo_is_not_taken_for_its_pair(run, say, column):
+    header = f"adjective,noun,verdict,{column}"
+    said = say("big,dog,accept,", "old,dog,reject,12", header=header, status=2).stderr
+    assert "line 3" in said
+    assert "a sheet's verdict is on a whole pair" in said
+    assert set(states(run).values()) == {"pending"}
+    say("old,dog,accept,", "big,dog,,12", header=header)
+    assert states(run)["old"] == "accepted"
+
+
 def test_export_does_not_overwrite_unsaved_work(run, tmp_path):
     for content in ("adjective,noun,verdict\nold,dog,accept\n", "id,tags\n1,a\n"):
         (path := tmp_path / "mine.csv").write_text(content)
