@@ -4,9 +4,12 @@ Rows go in the order of their checksums: a shuffle, which streaming readers need
 every time.
 """
 
+import hashlib
 import json
 import re
 import tarfile
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -42,8 +45,10 @@ class Layout:
         """A folder for each side of each cell, so that torchvision's ImageFolder reads it too."""
         manifest = self.source.manifest
         folders = np.empty(len(manifest), object)
+        cells = _cell_folders(set(zip(manifest["noun"], manifest["aspect"], strict=True)))
         for rows in map(np.asarray, manifest.groupby(SIDE).indices.values()):
-            folders[rows] = _side_folder(*manifest[SIDE].iloc[rows[0]])
+            noun, aspect, polarity = manifest[SIDE].iloc[rows[0]]
+            folders[rows] = "+".join([*cells[noun, aspect], SIDE_NAMES[polarity]])
         for split, rows in self._splits():
             table = self._table(rows)
             checksums = table["sha256"].to_pylist()
@@ -149,10 +154,26 @@ class Layout:
             file.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def _side_folder(noun: str, aspect: str, polarity: int) -> str:
-    """Joined by +, since `datasets` takes "train-size" or "dog_evaluation_left" for a split."""
-    words = (re.findall(r"\d+|[^\W\d_]+", name[:24].lower()) for name in (noun, aspect))
-    return "+".join([*(word for name in words for word in name), SIDE_NAMES[polarity]])
+def _cell_folders(cells: set[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+    """The words of each cell's folders. Cells whose words a disk would confuse get a digest too.
+
+    + joins them, since `datasets` takes "train-size" or "dog_evaluation_left" for a split.
+    """
+    alike = defaultdict(list)
+    for cell in cells:
+        words = [word for name in cell for word in re.findall(r"\d+|[^\W\d_]+", name[:24].lower())]
+        on_disk = unicodedata.normalize("NFKD", "+".join(words).upper().casefold())
+        alike[on_disk].append((cell, words))
+    return {
+        cell: words if len(group) == 1 else [*words, _digest(cell)]
+        for group in alike.values()
+        for cell, words in group
+    }
+
+
+def _digest(cell: tuple[str, str]) -> str:
+    """No word holds a ~, so this cannot make another cell's name."""
+    return f"~{hashlib.sha256(json.dumps(cell).encode()).hexdigest()[:10]}"
 
 
 _BLANK = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)  # with no owner and no date
