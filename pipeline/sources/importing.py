@@ -146,6 +146,7 @@ class _TableReading:
         self._unknown: defaultdict[str, Examples] = defaultdict(Examples)
         self.report = ImportReport()
         self.pairs_if_spaced = Examples()
+        self._doubtful_owners = Examples()
         self.has_other_separators = False
 
     def photos(self, entries: Iterator[Entry | BadRow]) -> Iterator[Numbered]:
@@ -159,6 +160,8 @@ class _TableReading:
                 if row[name] and not _understood(photo, name) and values.given(row[name]):
                     self._unknown[name].add(line, row[name])
             matched = not self.pair_tags.isdisjoint(photo.tags)
+            if photo.owner and not values.given(photo.owner):
+                self._doubtful_owners.add(line, photo.owner)
             if not self._layout.space_separated:
                 self._note_separators(line, row["tags"], len(photo.tags), matched)
             if row["text"] and (found := self._finder.tags_in(row["text"])):
@@ -181,6 +184,12 @@ class _TableReading:
             log.warning(
                 "%s: %s was not understood in %s, and stays unknown. %s.%s",
                 *(path, name, counted(examples.count, "row"), _HOW_TO_WRITE[name], examples),
+            )
+        if self._doubtful_owners.count:
+            log.warning(
+                "%s: in %s, an owner such as NA was taken as a name. If it stands for an unknown "
+                "owner, empty those cells and import again with --replace.%s",
+                *(path, counted(self._doubtful_owners.count, "row"), self._doubtful_owners),
             )
         if self.pairs_if_spaced.count:
             log.warning(

@@ -99,7 +99,7 @@ def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -
         photo_id,
         listed_tags(row["tags"], spaces=layout.space_separated),
         title=row["title"] or None,
-        owner=values.given(row["owner"]),
+        owner=values.as_name(row["owner"]),
         license=values.given(row["license"]),
         uploaded=values.upload_time(row["uploaded"]),
         page_url=row["page_url"] if values.is_web_address(row["page_url"]) else None,

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-_BETWEEN_TAGS = re.compile(r"[,;|\n\r#]")
+# NumPy prints a list with nothing but spaces between the quoted items: ['park' 'old dog'].
+_BETWEEN_ITEMS = re.compile(r"""[,;|\n\r]|['"] +['"]""")
 _NOT_IN_TAGS = re.compile(r"[^\w,]+|_+")
 
 
@@ -13,6 +14,11 @@ def clean_tags(text: str) -> frozenset[str]:
     return frozenset(filter(None, tags))
 
 
+def split_list(text: str) -> list[str]:
+    return [item for part in _BETWEEN_ITEMS.split(text) if (item := part.strip())]
+
+
 def listed_tags(text: str, *, spaces: bool = False) -> frozenset[str]:
     """The clean tags of a table's cell. With `spaces`, a space also ends a tag."""
-    return clean_tags(_BETWEEN_TAGS.sub(",", ",".join(text.split()) if spaces else text))
+    text = ",".join(text.split()) if spaces else text
+    return clean_tags(_BETWEEN_ITEMS.sub(",", text).replace("#", ","))

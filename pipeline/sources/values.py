@@ -17,7 +17,8 @@ _WEB_ADDRESS = re.compile(
     r"https?://([^\s/?#@]*@)?([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?([/?#][^\0-\x1f]*)?",
     re.IGNORECASE,
 )
-_NOTHING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
+_NEVER_A_NAME = {"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "<na>", "\\n"}
+_NOTHING = _NEVER_A_NAME | {"na", "nan", "none", "null"}
 _SPREADSHEET_1970 = 25569
 _LAST_SECOND = 4_102_444_800  # 2100
 
@@ -29,6 +30,11 @@ class BadValue(Exception):
 def given(text: str) -> str | None:
     """The text, unless it is one of the ways in which programs and people write "no value"."""
     return None if text.lower() in _NOTHING else text
+
+
+def as_name(text: str) -> str | None:
+    """As `given`, but Nan and Na are people. To lose an owner would lift their caps and credit."""
+    return None if text.lower() in _NEVER_A_NAME else text
 
 
 def photo_id(text: str) -> str:
@@ -53,7 +59,8 @@ def is_web_address(text: str) -> bool:
 
 def location(file: str, url: str, folder: str) -> tuple[str | None, str | None]:
     """A photo's absolute file and its URL. It needs one, and the URL stands in for a lost file."""
-    file, url = given(file) or "", given(url) or ""
+    file = file if given(file) or (file and _find_file(file, folder)) else ""
+    url = given(url) or ""
     if url and not is_web_address(url):
         raise BadValue(f"the url {quoted(url)} is not an http:// or https:// address")
     if is_web_address(file):

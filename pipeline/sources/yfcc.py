@@ -117,7 +117,7 @@ def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
         photo_id,
         _tags(fields[2]),
         title=unquote_plus(title).strip() or None,
-        owner=values.given(owner),
+        owner=values.as_name(owner),
         license=values.given(license),
         uploaded=values.upload_time(uploaded),
         page_url=page_url if values.is_web_address(page_url) else None,

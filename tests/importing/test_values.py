@@ -67,7 +67,10 @@ def test_a_list_is_cleaned_as_its_tags_are(tags):
 
 @pytest.mark.parametrize(
     "cell",
-    ["Old Dog, park", "old-dog;park", "olddog|park|", "['old dog', 'park']", "#olddog #park"],
+    [
+        *("Old Dog, park", "old-dog;park", "olddog|park|", "#olddog #park"),
+        *("['old dog', 'park']", "['park' 'old dog']", "['park'\n 'old dog']"),
+    ],
 )
 def test_ways_to_list_tags(cell):
     assert listed_tags(cell) == {"olddog", "park"}

@@ -19,13 +19,12 @@ from aspects_db.pipeline.annotation.files.lines import (
     table_rows,
 )
 from aspects_db.pipeline.annotation.texts import Texts
-from aspects_db.pipeline.sources.values import BadValue, given, location
+from aspects_db.pipeline.sources.tags import split_list
+from aspects_db.pipeline.sources.values import BadValue, as_name, given, location
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress
 from aspects_db.spec import clean_tag
 
-_BETWEEN_TAGS = re.compile(r"[,;|\n\r#]")
-_BETWEEN_CONCEPTS = re.compile(r"[,;|\n\r]")
 _WEIGHTED_TAG = re.compile(r"(.+?)\s*:\s*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)")
 _SCOFEAT = re.compile(r"[^\s,;]+\s+[0-9]+(\s|$)")
 _HEAVIEST = 1e30
@@ -79,7 +78,8 @@ class Truth:
         keys, others = set(map(clean_tag, names)), dict[str, tuple[str, str]]()
         for image, row in zip(self.listing, self.concepts, strict=True):
             others |= {key: (row[key], image) for key in row if key not in keys | others.keys()}
-        return dict(others.values())
+        # NA stands for no concept, unless a concept has that name.
+        return {name: image for name, image in others.values() if given(name)}
 
 
 def read_listing(path: Path) -> Listing:
@@ -93,7 +93,7 @@ def read_listing(path: Path) -> Listing:
 def read_truth(path: Path) -> Truth:
     listing, concepts = Listing(path), []
     for cell in _rows(listing, ["concepts"]):
-        names = cell if isinstance(cell, list) else _BETWEEN_CONCEPTS.split(given(cell) or "")
+        names = cell if isinstance(cell, list) else split_list(cell)
         concepts.append({clean_tag(name): name.strip(" '\"[]") for name in names if _clean(name)})
     return Truth(listing, concepts)
 
@@ -120,21 +120,21 @@ def read_texts(path: Path, progress: Progress) -> tuple[Listing, Texts]:
     cells = []
     for line, values in table_rows(path, ["id", "tags"], ["file"], progress):
         listing.add(values["id"], line, values["file"])
-        cells.append(given(values["tags"]) or "")
+        cells.append(as_name(values["tags"]) or "")
     # One tag such as "16:9" does not make a table weighted: every tag must carry a weight.
-    weighted = any(cells) and all(
-        _WEIGHTED_TAG.fullmatch(tag) for cell in cells for tag in _tags(cell)
+    weighted = any(map(given, cells)) and all(
+        _WEIGHTED_TAG.fullmatch(tag) for cell in filter(given, cells) for tag in _tags(cell)
     )
     if not weighted:
         return listing, Texts.gather(map(_plain, cells), weighted=False)
     lines = listing.lines.values()
-    pairs = ([tag.rsplit(":", 1) for tag in _tags(cell)] for cell in cells)
+    pairs = ([tag.rsplit(":", 1) for tag in _tags(given(cell) or "")] for cell in cells)
     rows = (_weights(path, line, row) for line, row in zip(lines, pairs, strict=True))
     return listing, Texts.gather(rows, weighted=True)
 
 
 def _tags(cell: str) -> list[str]:
-    return [tag for part in _BETWEEN_TAGS.split(cell) if (tag := part.strip())]
+    return split_list(cell.replace("#", ","))
 
 
 def _plain(cell: str) -> dict[str, float]:
