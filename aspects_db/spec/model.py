@@ -23,6 +23,7 @@ from aspects_db.spec.table import (
 from aspects_db.spec.words import cell_name, clean_tag, plain_word
 
 ExportFormat = Literal["imagefolder", "parquet", "webdataset", "urls"]
+MAX_SEED_PAIRS = 1_000_000
 
 
 class Aspect(Table):
@@ -172,6 +173,9 @@ class Spec(Table):
     def _check_cells(self) -> Self:
         if not self.noun_list:
             raise ValueError('nouns: name at least one, as in animals = ["dog"]')
+        seeds = sum(len(aspect.left) + len(aspect.right) for aspect in self.aspects.values())
+        if seeds * len(self.noun_list) > MAX_SEED_PAIRS:
+            raise ValueError(f"nouns times adjectives may be at most {MAX_SEED_PAIRS:,}.")
         known = self._cells_by_name() if self.release.zero_shot else {}
         for cell in self.release.zero_shot:
             if cell not in known:

@@ -1,5 +1,6 @@
 """Reading a spec, with errors that name the file and the line or setting."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from aspects_db.errors import BadInput
 from aspects_db.spec.model import Spec
 
 MAX_SPEC_BYTES = 1_000_000
-MAX_SEED_PAIRS = 1_000_000
+MAX_KEY_PARTS, MAX_KEY_DOTS = 20, 50_000
 _PROBLEMS_SHOWN = 5
 _NO_BREAK_SPACE = "\xa0"  # comes unseen with text that is copied from a web page
+_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DOTTED_KEY = re.compile(rf"(?:^|[\[{{,]){_PART}((?:\.{_PART})++)", re.MULTILINE)
 
 
 def read_spec_text(path: Path) -> str:
@@ -29,8 +32,16 @@ def read_spec_text(path: Path) -> str:
 
 
 def parse_spec(text: str, origin: str | Path = "the spec") -> Spec:
+    text = text.replace(_NO_BREAK_SPACE, " ")
+    # tomllib takes a kilobyte for each part of a key, and more with the square of their number.
+    dots = [rest.count(".") for rest in _DOTTED_KEY.findall(text)]
+    if max(dots, default=0) >= MAX_KEY_PARTS or sum(dots) > MAX_KEY_DOTS:
+        raise BadInput(
+            f"{origin}: its keys pass the limit of {MAX_KEY_PARTS} dotted parts each, or of "
+            f"{MAX_KEY_DOTS:,} dots in all. No setting needs more parts than aspects.age.left."
+        )
     try:
-        spec = Spec.model_validate(tomllib.loads(text.replace(_NO_BREAK_SPACE, " ")))
+        return Spec.model_validate(tomllib.loads(text))
     except ValidationError as error:
         problems = [f"{origin}: {_describe(problem)}" for problem in error.errors()]
         raise BadInput("\n".join(problems[:_PROBLEMS_SHOWN])) from None
@@ -38,10 +49,6 @@ def parse_spec(text: str, origin: str | Path = "the spec") -> Spec:
         raise BadInput(f"{origin}: not valid TOML: {error}") from None
     except RecursionError:
         raise BadInput(f"{origin}: brackets are nested too deeply.") from None
-    seeds = sum(len(aspect.left) + len(aspect.right) for aspect in spec.aspects.values())
-    if seeds * len(spec.noun_list) > MAX_SEED_PAIRS:
-        raise BadInput(f"{origin}: nouns times adjectives may be at most {MAX_SEED_PAIRS:,}.")
-    return spec
 
 
 def _describe(problem: ErrorDetails) -> str:

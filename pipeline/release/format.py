@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.rules.licenses import License, read_license
 from aspects_db.pipeline.rules.usable import Strike
+from aspects_db.pipeline.tables.parquet import check_unpacked_size
 from aspects_db.spec import Spec
 from aspects_db.thesaurus.lexicon import Lexicon
 
@@ -211,6 +212,7 @@ def read_record(folder: Path) -> Record:
 def read_manifest(folder: Path) -> pd.DataFrame:
     path = _existing(folder, MANIFEST_FILE)
     try:
+        check_unpacked_size(path)
         manifest = pd.read_parquet(path)
         if missing := [name for name in COLUMNS if name not in {*manifest, *ADDED_COLUMNS}]:
             raise BadInput(f"{path} is damaged: it has no column {missing[0]}.")

@@ -10,7 +10,7 @@ from aspects_db.pipeline.tables.delimited import read_delimited
 from aspects_db.pipeline.tables.files import open_bytes, open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
 from aspects_db.pipeline.tables.json_lines import read_json_lines
-from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row, Unpacked
 from aspects_db.progress import Progress, silent
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -40,7 +40,10 @@ def read_rows(
         [[name] for name in required] + ([one_of] if one_of else []),
         advice,
     )
-    blank = dict.fromkeys(names, "")
+    if not path.is_file():
+        fault = "It is a folder or a pipe, not a file" if path.exists() else "No such file"
+        raise BadInput(f"Cannot read {path}: {fault}. Name the table's file.")
+    blank, unpacked = dict.fromkeys(names, ""), Unpacked(path)
     for row in _read_any(wanted, progress):
         if isinstance(row, BadRow):
             yield row
@@ -49,13 +52,12 @@ def read_rows(
         elif not text.isprintable() and _NOT_TEXT.search(text):
             yield BadRow(row.line, "it holds bytes that are not text. Save the file as UTF-8")
         else:
+            unpacked.add(len(text))
             yield Row(row.line, blank | row.values)
 
 
 def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     path = wanted.path
-    if path.exists() and not path.is_file():
-        raise BadInput(f"{path} is a folder or a pipe, not a file. Name the table's file.")
     with open_bytes(path) as stream:
         start = stream.read(16)
     # The readers of these two kinds are slow to import.

@@ -3,11 +3,15 @@
 import math
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
+
+from aspects_db.errors import BadInput
 
 MAX_ROW_LENGTH = 1_000_000
 TOO_LONG = f"the row is longer than the limit of {MAX_ROW_LENGTH:,} characters"
 
+_FREE_BYTES, _MAX_RATIO = 50_000_000, 100  # real tables shrink 3 to 20 times
 _EXACT_BELOW = 1e15  # spreadsheets keep 15 digits
 
 
@@ -19,6 +23,22 @@ class Row(NamedTuple):
 class BadRow(NamedTuple):
     line: int
     reason: str
+
+
+class Unpacked:
+    """Counts what a file unpacks to, so that a small one cannot fill the memory or the disk."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._left = self.limit = _FREE_BYTES + _MAX_RATIO * path.stat().st_size
+
+    def add(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise BadInput(
+                f"{self._path} unpacks to more than the limit of {_FREE_BYTES // 10**6} MB plus "
+                f"{_MAX_RATIO} times its size. If it is a true table, save it as plain CSV."
+            )
 
 
 def as_text(value: object) -> str:

@@ -5,26 +5,77 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
-from zipfile import BadZipFile
+from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
 
-from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
-from aspects_db.pipeline.tables.rows import BadRow, Row, as_text, quoted
+from aspects_db.pipeline.tables.rows import (
+    MAX_ROW_LENGTH,
+    TOO_LONG,
+    BadRow,
+    Row,
+    Unpacked,
+    as_text,
+    quoted,
+)
 from aspects_db.progress import Progress
 
+MAX_SHEET_ROWS = 1_048_576  # Excel's own limit
+MAX_PIECE_BYTES, MAX_PIECE_TAGS = 30_000_000, 400_000
+
+_BLOCK = 1 << 16
+_PIECE_END = re.compile(rb"</(?:\w+:)?(?:row|si)>")
 # openpyxl lets through whatever the zip and XML readers raise.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, ValueError)
+
+
+class _Archive(ZipFile):
+    """Measures each part that openpyxl asks for, before it is given. Others are never unpacked."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._path, self._unpacked, self._measured = path, Unpacked(path), set[str]()
+
+    def open(self, name: Any, *_: Any, **__: Any) -> IO[bytes]:
+        if name not in self._measured:
+            self._measured.add(name)
+            self._unpacked.add(self.getinfo(name).file_size)
+            self._measure(name)
+        return super().open(name)
+
+    def read(self, name: Any, *_: Any, **__: Any) -> bytes:
+        self._measure(name, whole=True)
+        with self.open(name) as part:
+            return part.read(MAX_PIECE_BYTES)
+
+    def _measure(self, name: str, *, whole: bool = False) -> None:
+        """openpyxl holds a piece at a time: a row, a shared string, or a whole part like styles."""
+        size = tags = 0
+        with super().open(name) as part:
+            while block := part.read(_BLOCK):
+                if not whole and _PIECE_END.search(block):
+                    size = tags = 0
+                size, tags = size + len(block), tags + block.count(b"<")
+                if size > MAX_PIECE_BYTES or tags > MAX_PIECE_TAGS:
+                    raise BadInput(
+                        f"{self._path}: a row or other piece of {quoted(name)} passes the limit of "
+                        f"{MAX_PIECE_BYTES // 10**6} MB or {MAX_PIECE_TAGS:,} XML tags. "
+                        "Save the sheet as CSV."
+                    )
 
 
 def read_xlsx(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such that it would drop
     try:
-        with wanted.path.open("rb") as file:
-            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-            yield from _read_sheets(sheets, wanted, progress)
+        with wanted.path.open("rb") as file, _Archive(wanted.path) as archive:
+            book = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+            book.archive = archive
+            book.read()
+            yield from _read_sheets(book.wb.worksheets, wanted, progress)
     except _DAMAGE as error:
         raise BadInput(
             f"{wanted.path} is damaged, or is an archive other than an xlsx workbook ({error}). "
@@ -34,19 +85,31 @@ def read_xlsx(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
 
 def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     trials = []
-    for sheet in sheets:
-        total = sheet.max_row
-        sheet.reset_dimensions()  # some programs state too small a range, which would hide rows
-        for line, cells in enumerate(islice(sheet.rows, HEADER_WITHIN), 1):
-            trials.append((sheet, total, line, [_text(cell) for cell in cells]))
-    sheet, total, above, header = trials[wanted.choose(trial[-1] for trial in trials)]
+
+    def candidates() -> Iterator[list[str]]:
+        for sheet in sheets:
+            total = sheet.max_row
+            sheet.reset_dimensions()  # some programs state too small a range, which would hide rows
+            for line, cells in enumerate(islice(sheet.rows, HEADER_WITHIN), 1):
+                trials.append((sheet, total, line))
+                yield _texts(cells) or []
+
+    sheet, total, above = trials[wanted.choose(candidates())]
+    rows = islice(sheet.rows, above - 1, None)
+    header = _texts(next(rows)) or []
     positions = wanted.locate(header)
     needed = [name for group in wanted.required for name in group]
-    for line, cells in enumerate(islice(sheet.rows, above, None), above + 1):
+    for line, cells in enumerate(rows, above + 1):
         if line % 1000 == 0:
             progress(f"Reading {wanted.path.name} (rows)", line, total and max(total, line))
-        texts = [_text(cell) for cell in cells]
-        if not any(texts) or texts == header:
+        if line > MAX_SHEET_ROWS:
+            raise BadInput(
+                f"{wanted.path} has more rows than Excel's limit of {MAX_SHEET_ROWS:,}. "
+                "Save it as CSV."
+            )
+        if (texts := _texts(cells)) is None:
+            yield BadRow(line, TOO_LONG)
+        if not texts or not any(texts) or texts == header:
             continue
         present = {name: at for name, at in positions.items() if at < len(cells)}
         if errors := [
@@ -55,6 +118,12 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
             yield BadRow(line, f"{errors[0]} holds the error {quoted(texts[present[errors[0]]])}")
         else:
             yield Row(line, {name: texts[at] for name, at in present.items()})
+
+
+def _texts(cells: tuple[Any, ...]) -> list[str] | None:
+    """None for a row that is too long, as it is when thousands of cells share one long string."""
+    length = sum(len(cell.value) for cell in cells if isinstance(cell.value, str))
+    return list(map(_text, cells)) if length <= MAX_ROW_LENGTH else None
 
 
 def _text(cell: Any) -> str:

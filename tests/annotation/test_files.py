@@ -148,7 +148,7 @@ def test_features_follow_their_own_ids(write, content, pack):
         ("2 4\n0\n0\n0\n", "line 4: there are more rows"),
         (npy([[1.0], [np.inf]]), "row 2: it holds a value"),
         (npy([1.0, 2.0]), "a row for each image"),
-        (npy(np.array([[{}], [{}]])), "is not a sound array"),
+        (npy(np.array([[{}], [{}]])), "holds object"),
         (npy(np.ones((2, 9)))[:-8], "is not a sound array"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "npy",
@@ -197,3 +197,12 @@ def test_the_organisers_own_run_is_read_and_written_and_follows_our_deviation_ru
         read_run(path, ["a", "b"])
     with refused("give its list of concepts with --concepts"):
         read_run(path, None)
+
+
+def test_nan_is_a_tag_or_a_concept_unless_it_can_only_mean_none(write):
+    _, plain = read_texts(write("id,tags\nNA,Nan\n2,N/A\n"), silent)
+    _, weighted = read_texts(write("id,tags\n1,dog:2\n2,NA\n"), silent)
+    assert (rows_of(plain), rows_of(weighted)) == ([{"nan": 1}, {}], [{"dog": 2}, {}])
+    truth = read_truth(write("id,concepts\n1,nan\n2,NA\n3,['nan' 'dog']\n"))
+    assert truth.matrix(["nan", "dog"]).tolist() == [[1, 0], [0, 0], [1, 1]]
+    assert truth.others(["nan"]) == {"dog": "3"}

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from numpy.lib import format as npy
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.arrays import Array, blocks
@@ -46,17 +47,21 @@ class FeatureFile:
     def _array(self, rows: Ids) -> Array:
         try:
             with open_bytes(self.path) as stream:
+                first = npy.read_magic(stream) == (1, 0)
+                header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+                shape, _, kind = header(stream)
+            if len(shape) != 2 or kind.kind not in "biuf":
+                raise BadInput(
+                    f"{self.path} holds {kind} of shape {shape}. "
+                    "It needs numbers, with a row for each image."
+                )
+            if reason := self._misfit(shape, rows):
+                raise BadInput(f"{self.path}: {reason}.")
+            with open_bytes(self.path) as stream:
                 # Without a file number, NumPy reads through the stream, which may be unpacking.
-                features = np.lib.format.read_array(SimpleNamespace(read=stream.read))
+                features = npy.read_array(SimpleNamespace(read=stream.read))
         except (ValueError, MemoryError) as error:
             raise BadInput(f"{self.path} is not a sound array of numbers: {error}.") from None
-        if features.ndim != 2 or features.dtype.kind not in "biuf":
-            raise BadInput(
-                f"{self.path} holds {features.dtype} of shape {features.shape}. "
-                "It needs numbers, with a row for each image."
-            )
-        if reason := self._misfit(features.shape, rows):
-            raise BadInput(f"{self.path}: {reason}.")
         for block in blocks(len(features), 4096):
             sound = (np.abs(features[block], dtype=np.float64) < _LARGEST).all(axis=1)
             if not sound.all():

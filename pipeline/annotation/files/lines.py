@@ -10,7 +10,7 @@ from aspects_db.pipeline.sources.values import BadValue, photo_id
 from aspects_db.pipeline.tables import BadRow, Row, read_rows
 from aspects_db.pipeline.tables.files import open_bytes, open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN
-from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, Unpacked, quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import clean_tag
 
@@ -36,12 +36,14 @@ def some(names: Sequence[str], most: int = 30) -> str:
 def numbered_lines(path: Path, progress: Progress = silent) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, trimmed."""
     with open_text(path, progress) as lines:
+        unpacked = Unpacked(path)
         for number, line in enumerate(lines, 1):
             if len(line) > MAX_ROW_LENGTH:
                 raise fault(path, number, TOO_LONG)
             if "\0" in line:
                 raise fault(path, number, "it holds bytes that are not text")
             if text := line.strip():
+                unpacked.add(len(text))
                 yield number, text
 
 
