@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, insert, select
 
 from aspects_db.db.bulk import insert_rows
 from aspects_db.db.tables import ledger, releases
@@ -42,12 +42,6 @@ def record_release(
     """`images` have the LEDGER_COLUMNS after the first."""
     connection.execute(insert(releases), release._asdict())
     insert_rows(connection, ledger, LEDGER_COLUMNS, [(release.id, *image) for image in images])
-
-
-def record_revision(connection: Connection, name: str, digest: str) -> None:
-    """The ledger keeps the images that left, so that any that return have their old splits."""
-    latest = select(func.max(releases.c.id)).where(releases.c.name == name).scalar_subquery()
-    connection.execute(update(releases).where(releases.c.id == latest).values(digest=digest))
 
 
 def released_hashes(connection: Connection, taken: TakenDown) -> list[tuple[str, str]]:

@@ -7,12 +7,13 @@ import pandas as pd
 
 from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import photos_by_row
-from aspects_db.db.releases import LEDGER_COLUMNS, load_ledger
-from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.errors import AspectsDbError
 from aspects_db.events import Kind
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
+from aspects_db.pipeline.release.ledger import read_past, restore
+from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
 from aspects_db.pipeline.rules.advice import near_misses
 from aspects_db.pipeline.rules.drawing import Draw, draw
@@ -34,46 +35,46 @@ class Built:
 def build(workspace: Workspace, name: str | None = None, progress: Progress = silent) -> Built:
     if name is not None:
         storing.check_name(name)
-    with storing.locked_releases(workspace) as releases:
+    with storing.locked_releases(workspace):
+        # Read.
+        past, line = read_past(workspace), storing.line_of(workspace.spec)
+        past.require_whole()
+        restore(workspace, past)
         snapshot = take_snapshot(workspace)
         approval = require_approval(snapshot)
-        line = storing.line_of(workspace.spec)
-        parent = next((release for release in reversed(releases) if release.line == line), None)
+        parent = past.last(line)
         if not (parent and name == parent.name):  # repeating the last build is no mistake
-            _refuse_taken(workspace, name)
+            storing.refuse_taken(workspace, name)
 
-        drawn = _draw(workspace, snapshot, line, progress)
+        # Apply the rules, which fetch the images that they reach.
+        drawn = _draw(workspace, snapshot, past.ledger(line), progress)
         rows = snapshot.pool.photos["row"].to_numpy()[drawn.chosen["photo"]].tolist()
         with workspace.database.read() as connection:
             photos = photos_by_row(connection, rows)
         manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in rows])
-
         effort = len(drawn.reached), drawn.solving_seconds
-        same = parent and parent.digest == storing.digest_of(manifest)
-        if parent and same and storing.is_stored(workspace, parent.name):
+
+        # Write.
+        if parent and is_up_to_date(workspace, parent.name, manifest):
             return Built(workspace.releases_path / parent.name, False, *effort)
-        _refuse_taken(workspace, name)
-        name = name or storing.next_name(workspace, releases)
+        storing.refuse_taken(workspace, name)
+        name = name or storing.next_name(workspace, past.releases)
         record = make_record(name, parent and parent.name, snapshot, approval, drawn, manifest)
-        return Built(
-            storing.add_release(workspace, releases, record, manifest, progress), True, *effort
-        )
+        path = storing.add_release(workspace, record, manifest, progress)
+        if not parent:
+            announce_new_line(name, past)
+        return Built(path, True, *effort)
 
 
-def _refuse_taken(workspace: Workspace, name: str | None) -> None:
-    if name and (path := workspace.releases_path / name).exists():
-        raise BadInput(f"{path} exists, and a release is never overwritten. Choose another name.")
-
-
-def _draw(workspace: Workspace, snapshot: Snapshot, line: str, progress: Progress) -> Draw:
+def _draw(
+    workspace: Workspace, snapshot: Snapshot, ledger: pd.DataFrame, progress: Progress
+) -> Draw:
     rows = snapshot.pool.photos["row"].tolist()
 
     def fetch(photos: list[int]) -> dict[int, Outcome]:
         outcomes = fetch_images(workspace, [rows[photo] for photo in photos], progress)
         return {photo: outcomes[rows[photo]] for photo in photos}
 
-    with workspace.database.read() as connection:
-        ledger = pd.DataFrame(load_ledger(connection, line), columns=LEDGER_COLUMNS)
     accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
     history = History(snapshot.pool, ledger)
     drawn = draw(snapshot.pool, snapshot.links, accepted, snapshot.spec, history, fetch)

@@ -175,13 +175,6 @@ def with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     return manifest.join(implied[implied.columns.difference(manifest.columns, sort=False)])
 
 
-def without_implied_columns(manifest: pd.DataFrame) -> pd.DataFrame:
-    """Less each added column that tells nothing, so that manifests of any age compare equal."""
-    implied = _implied_columns(manifest)
-    idle = [name for name in ADDED_COLUMNS if implied[name].equals(manifest.get(name))]
-    return manifest.drop(columns=idle)
-
-
 def _implied_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     numbers = manifest["license"].astype("Int64").to_numpy(object, na_value=None).tolist()
     implied = pd.DataFrame(license_columns(numbers), manifest.index).assign(owner_name=None)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.release.format import (
+    CARD_FILE,
     MANIFEST_FILE,
     RECORD_FILE,
     ReleaseFolder,
@@ -72,6 +73,16 @@ def image_sizes(release: ReleaseFolder) -> list[int]:
             f"{len(release.manifest):,} images, such as {missing[0]}."
         )
     return sizes
+
+
+def check_files(release: ReleaseFolder) -> None:
+    """Refuse a release that lacks its card, or any of whose images is not as it was written."""
+    image_sizes(release)
+    if not (release.path / CARD_FILE).is_file():
+        raise BadInput(f"{release.path} is not a complete release: it has no {CARD_FILE}.")
+    for file, sha256 in zip(release.files, release.manifest["sha256"].tolist(), strict=True):
+        if hashlib.sha256(file.read_bytes()).hexdigest() != sha256:
+            raise BadInput(f"{file} is damaged: it does not match its checksum.")
 
 
 def _list(folder: Path) -> dict[str, os.DirEntry[str]]:

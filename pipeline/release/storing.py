@@ -8,20 +8,19 @@ whether to finish what a killed build left or to throw it away.
 import hashlib
 import itertools
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 
 from aspects_db.db.releases import (
-    LEDGER_COLUMNS,
     ReleaseRow,
     list_releases,
     record_release,
-    record_revision,
 )
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.release.card import make_card
@@ -29,8 +28,8 @@ from aspects_db.pipeline.release.format import (
     RECORD_FILE,
     Record,
     ReleaseFolder,
-    without_implied_columns,
 )
+from aspects_db.pipeline.release.takedown_list import TakedownList, ledger_rows
 from aspects_db.pipeline.release.writing import (
     card_pictures,
     encode_release,
@@ -40,6 +39,7 @@ from aspects_db.pipeline.release.writing import (
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.files import write_file
 from aspects_db.workspace.remote import RemoteFolder
 from aspects_db.workspace.swapping import Swap
 
@@ -48,23 +48,27 @@ _STAGING, _REVISED, _RETIRED = ".staging-", ".revised-", ".retired-"
 
 
 @contextmanager
-def locked_releases(workspace: Workspace) -> Iterator[list[ReleaseRow]]:
-    """Take the lock on releases, and give those made so far, oldest first."""
+def locked_releases(workspace: Workspace) -> Iterator[None]:
+    """Take the lock on releases, and finish or drop what a killed command left."""
     with workspace.lock("build"):
         with workspace.database.read() as connection:
             releases = list_releases(connection)
         for staged in workspace.releases_path.glob(f"{_STAGING}*"):
-            if releases and staged == _staging(workspace, releases[-1].id):
+            entered = releases and staged == _staging(workspace, releases[-1].id)
+            if (
+                entered
+                and is_stored(workspace, staged.name)
+                and not _is_taken(workspace, releases[-1].name)
+            ):
                 staged.rename(workspace.releases_path / releases[-1].name)
             else:
                 shutil.rmtree(staged)
         _finish_revisions(workspace)
-        yield releases
+        yield
 
 
 def add_release(
     workspace: Workspace,
-    releases: list[ReleaseRow],
     record: Record,
     manifest: pd.DataFrame,
     progress: Progress,
@@ -79,18 +83,20 @@ def add_release(
             raise AspectsDbError(f"The stored image {sha256} was damaged. Rerun to fetch it again.")
         return data
 
-    number = releases[-1].id + 1 if releases else 1
+    with workspace.database.read() as connection:
+        number = max((one.id for one in list_releases(connection)), default=0) + 1
+        takedowns = TakedownList.of(connection).files()
     staged = _staging(workspace, number)
     try:
-        write_release(staged, record, manifest, read_image, progress, store.writers)
+        record = write_release(staged, record, manifest, read_image, progress, store.writers)
+        for name, data in takedowns.items():
+            write_file(staged / name, data)
     except BaseException:
         shutil.rmtree(staged, ignore_errors=True)
         raise
-    row = ReleaseRow.now(number, record.name, line_of(record.spec), digest_of(manifest))
-    images = manifest[LEDGER_COLUMNS[1:]].astype(object)
-    rows = images.where(images.notna(), None).to_numpy().tolist()
+    row = ReleaseRow.now(number, record.name, line_of(record.spec), record.manifest_sha256)
     with workspace.database.write() as connection:
-        record_release(connection, row, rows)
+        record_release(connection, row, ledger_rows(manifest))
     return staged.rename(workspace.releases_path / record.name)
 
 
@@ -120,8 +126,6 @@ def replace(
     with swap.writing() as new:
         finish_release(new, documents | card)
         swap.commit([*sorted(going), *card_pictures(release.path)], RECORD_FILE)
-    with workspace.database.write() as connection:
-        record_revision(connection, name, digest_of(manifest))
 
 
 def _finish_revisions(workspace: Workspace) -> None:
@@ -132,7 +136,8 @@ def _finish_revisions(workspace: Workspace) -> None:
         if not (path := retired.with_name(retired.name.removeprefix(_RETIRED))).exists():
             retired.rename(path)
     for path in workspace.releases_path.glob("[!.]*/"):
-        Swap(path, "revision").settle()
+        with suppress(OSError):  # a takedown names it, and a build has no need to wait for it
+            Swap(path, "revision").settle()
 
 
 def folders(workspace: Workspace) -> list[Path]:
@@ -142,6 +147,18 @@ def folders(workspace: Workspace) -> list[Path]:
 
 def is_stored(workspace: Workspace, name: str) -> bool:
     return (workspace.releases_path / name / RECORD_FILE).exists()
+
+
+def refuse_taken(workspace: Workspace, name: str | None) -> None:
+    if name and _is_taken(workspace, name):
+        raise BadInput(
+            f"{workspace.releases_path / name} exists, and a release is never overwritten. "
+            "Choose another name."
+        )
+
+
+def _is_taken(workspace: Workspace, name: str) -> bool:
+    return os.path.lexists(workspace.releases_path / name)  # a link to an absent disk counts
 
 
 def check_name(name: str) -> None:
@@ -154,18 +171,12 @@ def check_name(name: str) -> None:
 def next_name(workspace: Workspace, releases: list[ReleaseRow]) -> str:
     taken = {release.name for release in releases}
     names = (f"v{number}" for number in itertools.count(len(releases) + 1))
-    return next(n for n in names if n not in taken and not (workspace.releases_path / n).exists())
+    return next(n for n in names if n not in taken and not _is_taken(workspace, n))
 
 
 def line_of(spec: Spec) -> str:
     """Releases of one line agree on each image's splits."""
     return json.dumps({"zero_shot": spec.release.zero_shot, "split_by": spec.release.split_by})
-
-
-def digest_of(manifest: pd.DataFrame) -> str:
-    """Of the rows, since a Parquet file's bytes change with the library that wrote it."""
-    rows = without_implied_columns(manifest).to_csv(index=False, lineterminator="\n")
-    return hashlib.sha256(rows.encode()).hexdigest()
 
 
 def _staging(workspace: Workspace, number: int) -> Path:

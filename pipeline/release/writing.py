@@ -26,8 +26,8 @@ def write_release(
     manifest: pd.DataFrame,
     read_image: Callable[[str], bytes],
     progress: Progress,
-    spare_threads: int = 0,
-) -> None:
+    spare_threads: int,
+) -> Record:
     """Images are copies, not links, so that editing a release cannot harm the store.
 
     More threads than cores only slow each other, unless `read_image` waits for a network.
@@ -47,6 +47,7 @@ def write_release(
             progress("Writing the release", done, len(files))
     record, documents = encode_release(record, manifest)
     finish_release(folder, documents | make_card(record, manifest, read_image))
+    return record
 
 
 def encode_release(record: Record, manifest: pd.DataFrame) -> tuple[Record, dict[str, bytes]]:

@@ -1,0 +1,59 @@
+"""How a build stands to the releases before it: is it needed, and does it follow one?"""
+
+import json
+import logging
+
+import pandas as pd
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.release import storing
+from aspects_db.pipeline.release.integrity import check_files, read_sound_release
+from aspects_db.pipeline.release.ledger import Past
+from aspects_db.spec import Spec
+from aspects_db.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+
+
+def is_up_to_date(workspace: Workspace, name: str, manifest: pd.DataFrame) -> bool:
+    """Whether this release is whole, and holds and says all that a new one would."""
+    if not storing.is_stored(workspace, name):
+        return False
+    try:
+        last = read_sound_release(workspace.releases_path / name)
+        if last.record.spec.release.splits != workspace.spec.release.splits:
+            _log.warning(
+                f"release.splits has changed since {name}. Released images keep their splits, so "
+                "only new ones move the shares towards it."
+            )
+        same_rows = last.manifest[list(manifest)].equals(manifest)
+        if not same_rows or _described(last.record.spec) != _described(workspace.spec):
+            return False
+        check_files(last)
+    except BadInput as error:
+        _log.warning(f"{error} So a new release is made.")
+        return False
+    return True
+
+
+def _described(spec: Spec) -> object:
+    """The spec, less the keys that only say how work is done. A new key counts until named here."""
+    tables = spec.model_dump(exclude={"baselines": True, "review": True, "release": {"exports"}})
+    return tables | {"crawl": set(spec.crawl.licenses)}
+
+
+def announce_new_line(name: str, past: Past) -> None:
+    if not past.releases:
+        _log.warning(
+            f"{name} starts a new line of releases, as neither the database nor releases/ has an "
+            "earlier one. If there was one, the splits of the two do not agree."
+        )
+        return
+    last = past.releases[-1]
+    old, new = json.loads(last.line), json.loads(storing.line_of(past.workspace.spec))
+    keys = " and ".join(f"release.{key}" for key in new if old.get(key) != new[key])
+    _log.warning(
+        f"Warning: {name} starts a new line of releases, as {keys} changed after {last.name}. "
+        "Images may be in other splits than they were, so a model trained on an earlier release "
+        "cannot be tested on this one."
+    )

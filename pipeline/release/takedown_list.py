@@ -1,0 +1,83 @@
+"""taken-down.json: takedowns as they are kept outside the database, which may be lost or go back.
+
+A workspace has one, and so has each release that was made or revised after a takedown. Releases
+are passed around, so the list names no photo or owner that was taken down: it has their digests.
+"""
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+import pandas as pd
+from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import Connection
+
+from aspects_db.db.takedowns import TakenDown, id_digest, load_takedowns, load_taken_down
+from aspects_db.errors import BadInput
+
+LIST_FILE = "taken-down.json"
+
+_PHash = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+_Split = Literal["train", "dev", "test"]
+
+
+class Entry(NamedTuple):
+    """An image's row in the ledger."""
+
+    source: str  # empty, like the checksum, where the image itself was taken down
+    photo_id: str
+    owner: str | None
+    sha256: str
+    phash: _PHash
+    noun: str
+    aspect: str
+    polarity: int
+    split: _Split
+    zero_shot_split: _Split
+
+
+class TakedownList(BaseModel):
+    format_version: int = 1
+    digests: list[str]
+    phashes: list[_PHash]
+    departed: list[Entry] = []  # what revisions took out, whose splits hold if it returns
+
+    @classmethod
+    def of(cls, connection: Connection) -> Self:
+        digests, phashes = (
+            load_taken_down(connection).as_digests(),
+            load_takedowns(connection, "phash"),
+        )
+        return cls(digests=sorted(digests), phashes=sorted(phashes))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """An empty list where the folder has none."""
+        if not (path := folder / LIST_FILE).exists():
+            return cls(digests=[], phashes=[])
+        try:
+            listed = cls.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise BadInput(f"{path} is damaged: it is not a list of takedowns.") from None
+        if listed.format_version > 1:
+            raise BadInput(
+                f"{path} has format {listed.format_version}, from a newer aspects-db. Upgrade."
+            )
+        return listed
+
+    def files(self) -> dict[str, bytes]:
+        """None where nothing has been taken down."""
+        return {LIST_FILE: self.model_dump_json().encode()} if self.digests or self.phashes else {}
+
+
+def anonymous(entry: Entry, taken: TakenDown, *, by_owner: bool) -> Entry:
+    """Of an image that was taken down. Its owner is kept only where their split must hold."""
+    owner = entry.owner if by_owner and not taken.covers_owner(entry.owner) else None
+    photo_id = id_digest("source photo", f"{entry.source}\n{entry.photo_id}")
+    return entry._replace(
+        source="", photo_id=photo_id if entry.source else entry.photo_id, owner=owner, sha256=""
+    )
+
+
+def ledger_rows(manifest: pd.DataFrame) -> list[Entry]:
+    values = manifest[list(Entry._fields)].to_numpy(object, na_value=None).tolist()
+    return list(map(Entry._make, values))
