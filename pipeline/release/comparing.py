@@ -35,6 +35,7 @@ class Difference:
 
 
 def compare(old: pd.DataFrame, new: pd.DataFrame) -> Difference:
+    old, new = (one.assign(license=one["license_name"]) for one in (old, new))  # many have no id
     rows = old.merge(new, "outer", on=[*CELL, *_KEY], suffixes=("", "_new"), indicator="held")
     cells = []
     for (noun, aspect), cell in rows.groupby(CELL):

@@ -96,7 +96,9 @@ def _retired(name: str, folder: str, family: tuple[int, ...]) -> License:
 # Patterns over `_words`. Sampling Plus lets a whole work be copied, unaltered and not for money.
 # Sampling and Developing Nations do not let it be given to everyone.
 _PHRASES = {
-    r"all rights reserved|^arr$": LICENSES[ALL_RIGHTS_RESERVED],
+    r"all rights reserved|^arr$|flickrhelp .* using flickr images shared by other": LICENSES[
+        ALL_RIGHTS_RESERVED
+    ],
     r"\bnc sampling plus": _retired("NC-Sampling+ 1.0", "nc-sampling+/1.0", _FAMILIES["BY-NC-ND"]),
     r"sampling plus": _retired("Sampling+ 1.0", "sampling+/1.0", _FAMILIES["BY-NC-ND"]),
     r"\bcc sampling": _retired("Sampling 1.0", "sampling/1.0", (ALL_RIGHTS_RESERVED,)),
@@ -105,9 +107,9 @@ _PHRASES = {
     r"\b(united states|u ?s) gov(ernment)? work|usa gov (government )?copyright|pd usgov": (
         LICENSES[8]
     ),
-    r"\bcc (0|zero)\b|public domain (dedication(?! and)|zero)": LICENSES[9],
+    r"\bcc (0|zero)\b|public domain (dedication(?! and)|zero)|^no rights reserved$": LICENSES[9],
     r"public domain (mark|work)|\bpdm\b": LICENSES[10],
-    r"^(cc )?(public domain( dedication and certification)?|pd( [a-z0-9 ]+)?|pddc)$": PUBLIC_DOMAIN,
+    r"^(cc |in the )?(public domain( dedication and certification)?|pd( [a-z0-9 ]+)?|pddc)$": PUBLIC_DOMAIN,
 }
 _SPELLINGS = {
     r"(https? )?(www )?creative ?commons( org)?": "cc",
@@ -116,8 +118,8 @@ _SPELLINGS = {
     r"no ?deriv(s|atives?)( works)?": "nd",
     r"share ?alike": "sa",
     r"publicdomain": "public domain",
-    r"(deed|legalcode)( [a-z]{2,4}){0,2}$|licen[cs]e[sd]?|some rights reserved": "",
-    r"generic|international|universal|unported": "",
+    r"(deed|legalcode|\brdf)( [a-z]{2,4}){0,2}$|licen[cs]e[sd]?|some rights reserved": "",
+    r"generic|international|universal|unported|version": "",
 }
 _TERMS = ("by", "nc", "nd", "sa")
 _RUN_TOGETHER = re.compile(r"\b(?:cc|by)(?:by|nc|nd|sa)+\b")
@@ -209,7 +211,11 @@ def read_license(text: str | int | None) -> License:
 def _words(text: str) -> str:
     """Lower-case words and numbers between single spaces, with each term abbreviated."""
     text = unicodedata.normalize("NFKC", text).lower()
-    text = re.sub(r"(?<=\d),(?=\d)", ".", re.sub(r"sampling ?(\+|%2b)", "sampling plus", text))
+    text = re.sub(
+        r"(?<![\d.])(\d)[,_-](?=\d(?![\d.]))",
+        r"\1.",
+        re.sub(r"sampling ?(\+|%2b)", "sampling plus", text),
+    )
     words = " ".join(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text))
     for spelling, short in _SPELLINGS.items():
         words = re.sub(spelling, f" {short} " if short else "", words)
@@ -228,6 +234,8 @@ def _named_in(words: str) -> list[License]:
             named.append(license_here)
     denied = _DENIAL.search(re.sub(r"(?<=\.\d) no\b", "", words))  # after a version it is Norway
     stated = {word.upper() for word in words.split() if word in _TERMS[1:]}
+    if denied and denied.start() and "NC" in stated:
+        denied = None  # as in "CC BY-NC, not for resale"
     if denied or not stated <= {term for one in named for term in one.terms}:
         return [one for one in named if not one.shareable]
     return named
@@ -240,10 +248,10 @@ def _read_terms(match: re.Match[str], words: str) -> License | None:
     before, after = words[: match.start()], words[match.end() :].strip()
     if not terms or {"nd", "sa"} <= set(run) or version not in ("", *_VERSIONS):
         return None
-    # "By" is a common word, and what follows terms that no version closes may be one more.
-    if (before and run == ["by"]) or (after and not version):
+    # "By" is a common word, and what follows it may be a term in another language.
+    if (before and run == ["by"]) or (terms == "BY" and after and not version):
         return None
-    port = _PORT_CODES.get(after, "") if version != "4.0" else ""
+    port = _PORT_CODES.get(after.partition(" cc ")[0], "") if version != "4.0" else ""
     return _creative_commons(terms, version, port)
 
 

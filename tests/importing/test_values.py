@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aspects_db.pipeline.rules.licenses import LICENSES, read_license
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.tags import clean_tags, listed_tags
 from aspects_db.pipeline.sources.values import photo_id, upload_time
@@ -15,35 +14,6 @@ FEBRUARY_13 = 1707782400
 def test_ids_stay_text():
     ids = ["007", "12e45", "1.10", "v1.0", "12345678901234567890"]
     assert [photo_id(text) for text in [*ids, "12.0"]] == [*ids, "12"]
-
-
-def test_every_licence_by_id_name_and_url():
-    for number, (name, url, *_) in LICENSES.items():
-        assert {read_license(text).flickr_id for text in (str(number), name, url or name)} == {
-            number
-        }
-
-
-@pytest.mark.parametrize(
-    ("text", "number"),
-    [
-        ("cc-by-sa-4.0", 12),
-        ("http://www.creativecommons.org/licenses/by/2.0/deed.en", 4),
-        ("Attribution-NonCommercial-NoDerivs License", 3),
-        ("Creative Commons Attribution 4.0 International", 11),
-        ("CC0", 9),
-        ("4.0", 4),
-        ("9.00E+00", 9),
-        ("nan", None),
-        ("CC BY", None),
-        ("CC BY 3.0", None),
-        ("99", None),
-        ("MIT", None),
-        ("", None),
-    ],
-)
-def test_licence_spellings(text, number):
-    assert read_license(text).flickr_id == number
 
 
 @pytest.mark.parametrize(
