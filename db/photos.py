@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -18,6 +19,14 @@ PhotoKey = tuple[str, str]
 """A photo's source and its id there."""
 
 
+class Origin(StrEnum):
+    """How a record came here. Its source says only whose id it has."""
+
+    FLICKR_API = "flickr api"
+    YFCC = "yfcc100m"
+    TABLE = "table"
+
+
 @dataclass(frozen=True, slots=True)
 class Photo:
     source: str
@@ -31,6 +40,7 @@ class Photo:
     image_url: str | None = None
     file: str | None = None
     owner_name: str | None = None
+    origin: str = field(default=Origin.TABLE.value, compare=False)
 
     @property
     def key(self) -> PhotoKey:

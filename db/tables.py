@@ -34,6 +34,7 @@ photos = Table(
     Column("seen_at", Double, nullable=False),  # when its source last vouched for this record
     Column("license", Text),  # as its source wrote it: a name, an address or Flickr's id
     Column("owner_name", Text),
+    Column("origin", Text, nullable=False, server_default="table"),  # a photos.Origin
     UniqueConstraint("source", "photo_id", name="photos_identity"),
 )
 

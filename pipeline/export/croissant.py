@@ -8,10 +8,10 @@ import pandas as pd
 
 from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
-from aspects_db.pipeline.release.card.making import LIMITS, citation
+from aspects_db.pipeline.release.card.making import citation, limits, notice
 from aspects_db.pipeline.release.card.markdown import plain
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, licenses_of
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, count_licenses
+from aspects_db.pipeline.rules.licenses import count_licenses
 
 Node = dict[str, Any]
 
@@ -23,13 +23,17 @@ _MEANINGS = {
     "noun": "What the photo is of.",
     "aspect": "The dimension on which the noun is described.",
     "polarity": "The label: -1 for the aspect's left side, and 1 for its right.",
-    "adjective": "The adjective that the uploader joined to the noun in a tag.",
+    "adjective": "The adjective that the photo's tags or text joined to the noun.",
     "split": "train, dev or test.",
     "zero_shot_split": "train, dev or test, where test holds only the withheld cells.",
     "sha256": "The SHA-256 of the JPEG.",
     "phash": "The image's perceptual hash, as imagehash.phash gives it.",
     "tags": "All the photo's tags, in lower case without punctuation. They give the label away.",
-    "license": "Flickr's number for the photo's licence.",
+    "owner": "The source's id for the photo's owner.",
+    "owner_name": "The name by which to credit the owner.",
+    "license": "The licence's number in crawl.licenses, where that very version has one.",
+    "license_name": "The photo's licence.",
+    "license_url": "The address of the licence's terms.",
     "uploaded": "When the photo was uploaded, in Unix seconds.",
 }
 _TERMS = (
@@ -61,7 +65,7 @@ def croissant(
     else:
         files, record_sets = _beside_a_table(checksums)
     summary = f"{len(manifest):,} images labelled with a noun, an aspect and a polarity."
-    description = f"{record.spec.release.description} {summary} {FLICKR_NOTICE}"
+    description = f"{record.spec.release.description} {summary} {notice(record, manifest)}"
     dataset = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -73,7 +77,7 @@ def croissant(
         "dateModified": (record.revised or record.created)[:10],
         "citeAs": citation(record),
         "license": [one.url or one.name for one in count_licenses(licenses_of(manifest))],
-        "rai:dataLimitations": LIMITS,
+        "rai:dataLimitations": limits(record, manifest),
         "distribution": [*files, _file(ATTRIBUTION_FILE, "text/csv", checksums)],
         "recordSet": record_sets,
     }

@@ -17,12 +17,12 @@ from aspects_db.pipeline.export.files import (
 from aspects_db.pipeline.export.layouts import FIELDS
 from aspects_db.pipeline.export.source import Source
 from aspects_db.pipeline.release.card import make_card
+from aspects_db.pipeline.release.card.making import notice
 from aspects_db.pipeline.release.card.markdown import plain
 from aspects_db.pipeline.release.format import CARD_FILE, licenses_of
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, UNKNOWN
+from aspects_db.pipeline.rules.licenses import UNKNOWN
 
-_NOTICE = f"""{FLICKR_NOTICE}
-
+_NOTICE = f"""
 Each photo belongs to its owner and has its own licence. {ATTRIBUTION_FILE} credits them all.
 Keep that file and this one with any copy.
 """
@@ -83,7 +83,7 @@ def make_documents(source: Source, format: str, ignore_licenses: bool) -> dict[s
     card[CARD_FILE] = "".join(_front_matter(source, format)).encode() + card[CARD_FILE]
     return card | {
         ATTRIBUTION_FILE: _attribution(source.manifest),
-        NOTICE_FILE: _NOTICE.encode(),
+        NOTICE_FILE: f"{notice(source.record, source.manifest)}\n{_NOTICE}".lstrip().encode(),
         **{f"{RELEASE_FOLDER}/{name}": data for name, data in source.documents.items()},
     }
 

@@ -59,7 +59,9 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
             return Built(workspace.releases_path / parent.name, False, *effort)
         storing.refuse_taken(workspace, name)
         name = name or storing.next_name(workspace, past.releases)
-        record = make_record(name, parent and parent.name, snapshot, approval, drawn, manifest)
+        record = make_record(
+            name, parent and parent.name, snapshot, approval, drawn, manifest, photos.values()
+        )
         path = storing.add_release(workspace, record, manifest, progress)
         if not parent:
             announce_new_line(name, past)

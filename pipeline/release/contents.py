@@ -1,5 +1,6 @@
 """From a draw to a release's manifest and record."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import cast
 
@@ -55,6 +56,7 @@ def make_record(
     approval: Approval,
     draw: Draw,
     manifest: pd.DataFrame,
+    photos: Iterable[Photo],
 ) -> Record:
     review = snapshot.review
     funnel = trace_funnel(snapshot, snapshot.ruled_out | draw.unusable)
@@ -65,6 +67,7 @@ def make_record(
         parent=parent,
         created=timestamp(),
         made_by=f"aspects-db {__version__}",
+        origins=sorted({photo.origin for photo in photos}),
         counts=format.Counts(
             images=len(manifest),
             bound=draw.bound,

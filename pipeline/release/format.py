@@ -125,6 +125,7 @@ class Record(BaseModel):
     revised: str | None = None
     removed: dict[str, int] = {}  # images taken out since revision 1, by reason
     made_by: str
+    origins: list[str] = []  # how its photos' records came, where that was recorded
     manifest_sha256: str = ""
     counts: Counts
     approval: ApprovalRecord
@@ -167,18 +168,12 @@ def licenses_of(manifest: pd.DataFrame) -> list[License]:
     return [read_license(text) for text in texts.fillna("").tolist()]
 
 
-def with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
-    """A manifest of any age, with today's columns."""
-    if manifest.columns.isin(ADDED_COLUMNS).sum() == len(ADDED_COLUMNS):
+def _with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
+    if not (missing := [name for name in ADDED_COLUMNS if name not in manifest]):
         return manifest
-    implied = _implied_columns(manifest)
-    return manifest.join(implied[implied.columns.difference(manifest.columns, sort=False)])
-
-
-def _implied_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     numbers = manifest["license"].astype("Int64").to_numpy(object, na_value=None).tolist()
-    implied = pd.DataFrame(license_columns(numbers), manifest.index).assign(owner_name=None)
-    return implied[list(ADDED_COLUMNS)].astype(ADDED_COLUMNS)
+    implied = license_columns(numbers)
+    return manifest.assign(**{name: implied.get(name) for name in missing})
 
 
 def read_release(path: Path) -> ReleaseFolder:
@@ -211,7 +206,7 @@ def read_manifest(folder: Path) -> pd.DataFrame:
             raise BadInput(f"{path} is damaged: it has no column {missing[0]}.")
         if empty := [name for name in REQUIRED_COLUMNS if manifest[name].isna().any()]:
             raise BadInput(f"{path} is damaged: its column {empty[0]} has empty values.")
-        manifest = with_added_columns(manifest.reset_index(drop=True)).astype(COLUMNS)
+        manifest = _with_added_columns(manifest).astype(COLUMNS).reset_index(drop=True)
     except (pyarrow.ArrowException, OSError, ValueError, TypeError) as error:
         raise BadInput(f"{path} is damaged: {error}") from None
     for file in manifest["file"].tolist():

@@ -109,7 +109,9 @@ _PHRASES = {
     ),
     r"\bcc (0|zero)\b|public domain (dedication(?! and)|zero)|^no rights reserved$": LICENSES[9],
     r"public domain (mark|work)|\bpdm\b": LICENSES[10],
-    r"^(cc |in the )?(public domain( dedication and certification)?|pd( [a-z0-9 ]+)?|pddc)$": PUBLIC_DOMAIN,
+    r"^(cc |in the )?(public domain( dedication and certification)?|pd( [a-z0-9 ]+)?|pddc)$": (
+        PUBLIC_DOMAIN
+    ),
 }
 _SPELLINGS = {
     r"(https? )?(www )?creative ?commons( org)?": "cc",

@@ -60,6 +60,7 @@ def merge(known: Photo, row: Photo) -> Photo:
         image_url=row.image_url or known.image_url,
         file=row.file or _if_there(known.file),
         owner_name=_least(known.owner_name, row.owner_name),
+        origin=known.origin,
     )
 
 

@@ -11,7 +11,7 @@ from operator import itemgetter
 from pathlib import Path
 from urllib.parse import unquote_plus, unquote_to_bytes
 
-from aspects_db.db.photos import Photo
+from aspects_db.db.photos import Origin, Photo
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.import_report import ImportReport
@@ -123,6 +123,7 @@ def _photo(fields: Sequence[bytes], mirror: bool) -> Photo:
         page_url=page_url if values.is_web_address(page_url) else None,
         image_url=mirror_url(url) if mirror else url,
         owner_name=unquote_plus(nickname).strip() or None,
+        origin=Origin.YFCC.value,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aspects_db.db.photos import Origin
 from aspects_db.pipeline.release.audit.owners import number_owners
 from aspects_db.pipeline.release.format import SIDE, CellCount, Record, StepCount
 from aspects_db.pipeline.rules.licenses import License
@@ -17,6 +18,22 @@ _SAMPLES = 6
 def tally(manifest: pd.DataFrame, *columns: str) -> Counter[tuple[Any, ...]]:
     """Rows by their values. On the small releases of trials, this is far quicker than groupby."""
     return Counter(zip(*(manifest[column].tolist() for column in columns), strict=True))
+
+
+def origins(record: Record, manifest: pd.DataFrame) -> set[str]:
+    """How the photos that a release still has came to it."""
+    on_flickr = manifest["source"] == "flickr"
+    possible = {*(Origin if on_flickr.any() else ()), Origin.TABLE}
+    if record.origins:
+        return possible.intersection(record.origins)
+    # The first releases did not record it. YFCC100M's pages are http://, and a crawl's are not.
+    in_yfcc = manifest["page_url"].str.startswith("http://www.flickr.com/", na=False)
+    kinds = {
+        Origin.FLICKR_API: on_flickr & ~in_yfcc,
+        Origin.YFCC: on_flickr & in_yfcc,
+        Origin.TABLE: ~on_flickr,
+    }
+    return {origin for origin, rows in kinds.items() if rows.any()}
 
 
 def noun_by_aspect(cells: Sequence[CellCount]) -> tuple[list[str], list[list[object]]]:

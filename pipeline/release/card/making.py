@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from aspects_db.db.photos import Origin
 from aspects_db.pipeline.release.audit import audit
 from aspects_db.pipeline.release.audit.shortcuts import upload_years
 from aspects_db.pipeline.release.card import facts, pictures
@@ -17,14 +18,14 @@ from aspects_db.thesaurus.lexicon import SIDE_NAMES
 CARD_FOLDER = "card"
 LOOPBACK = r"(?i)https?://(?:localhost|127\.[0-9.]+|\[::1\])[:/]"
 
-LIMITS = [
-    "The labels are the tags that uploaders gave their own photos. They are subjective, and some "
-    "are wrong, ironic or about something outside the picture.",
+_UPLOADERS = "the tags that uploaders gave their own photos"
+_TABLES = "the tags or captions of imported tables"
+_LIMITS = [
     "Most images were seen by nobody. A reviewer sees at most a sample of each pair, so the images "
     "may include offensive or private content.",
-    "People who publish and tag photos, in this lexicon's language and under these licences, are "
-    "not a sample of the world. Adjectives about people carry their stereotypes. Do not use the "
-    "labels, or a model trained on them, to judge a person.",
+    "People who publish and describe photos, in this lexicon's language and under these licences, "
+    "are not a sample of the world. Adjectives about people carry their stereotypes. Do not use "
+    "the labels, or a model trained on them, to judge a person.",
     "Cells are balanced by design, so the counts say nothing of how common an attribute is. Cells "
     "differ in size: average scores over cells or nouns.",
     "An image has one label, though other aspects may apply to it just as well.",
@@ -78,12 +79,28 @@ def make_card(
         loading=loading,
         credits_in=credits_in,
         note=note,
-        LIMITS=LIMITS,
+        origins=facts.origins(record, manifest),
+        limits=limits(record, manifest),
         SIDES=SIDE_NAMES,
         SPLITS=SPLITS,
-        FLICKR_NOTICE=FLICKR_NOTICE,
+        notice=notice(record, manifest),
     )
     return files | {CARD_FILE: card.encode()}
+
+
+def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
+    origins = facts.origins(record, manifest)
+    words = [_UPLOADERS] * bool(origins - {Origin.TABLE}) + [_TABLES] * (Origin.TABLE in origins)
+    labels = (
+        f"The labels come from {', and from '.join(words)}. They are subjective, and some are "
+        "wrong, ironic or about something outside the picture."
+    )
+    return [labels, *_LIMITS]
+
+
+def notice(record: Record, manifest: pd.DataFrame) -> str:
+    """What Flickr requires of a product that used its API. Empty for any other."""
+    return FLICKR_NOTICE if Origin.FLICKR_API in facts.origins(record, manifest) else ""
 
 
 def citation(record: Record) -> str:

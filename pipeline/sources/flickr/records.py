@@ -5,7 +5,7 @@ import sys
 from typing import Any
 from urllib.parse import quote
 
-from aspects_db.db.photos import Photo
+from aspects_db.db.photos import Origin, Photo
 from aspects_db.pipeline.rules.licenses import flickr_license
 from aspects_db.spec import clean_tag
 
@@ -48,6 +48,7 @@ def read_photo(row: dict[str, Any], image_size: int) -> Photo:
         page_url=owner and f"https://www.flickr.com/photos/{quote(f'{owner}/{photo_id}', '/@')}",
         image_url=_image_url(row, image_size),
         owner_name=_text(row.get("ownername")),
+        origin=Origin.FLICKR_API.value,
     )
 
 
