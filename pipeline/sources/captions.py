@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator, Sequence
 
+from pluralizer import Pluralizer
+
 from aspects_db.spec import clean_tag
 from aspects_db.thesaurus.lexicon import Pair
 
@@ -15,15 +17,8 @@ _BETWEEN_NOT_AND_ADJECTIVE = {"a", "an", "so", "very", "too"}
 _MOST_WORDS = 3  # in one adjective or noun
 _LONGEST_RUN = 5
 
-_IRREGULAR = {
-    "child": "children",
-    "foot": "feet",
-    "goose": "geese",
-    "man": "men",
-    "mouse": "mice",
-    "person": "people",
-    "tooth": "teeth",
-}
+_ENGLISH = Pluralizer()
+_ENGLISH.add_irregular_rule("lens", "lenses")
 
 
 class PairFinder:
@@ -33,7 +28,8 @@ class PairFinder:
         self._tags = {pair.tag for pair in pairs}
         self._adjectives = {clean_tag(pair.adjective) for pair in pairs}
         nouns = sorted({clean_tag(pair.noun) for pair in pairs})
-        self._nouns = {_plural(noun): noun for noun in nouns} | {noun: noun for noun in nouns}
+        self._nouns = {form: noun for noun in nouns for form in _plurals(noun)}
+        self._nouns |= {noun: noun for noun in nouns}
 
     def tags_in(self, text: str) -> frozenset[str]:
         """The tags of its pairs: bigdog and olddog for "two big old dogs"."""
@@ -72,11 +68,7 @@ def _is_cancelled(adjective: str, before: list[str]) -> bool:
     return [word for word in before if word not in _BETWEEN_NOT_AND_ADJECTIVE][-1:] == ["not"]
 
 
-def _plural(noun: str) -> str:
-    for singular, plural in _IRREGULAR.items():
-        if noun.endswith(singular) and noun != "human":
-            return noun.removesuffix(singular) + plural
-    for ending, plural in (("(?<=[^aeiou])y", "ies"), ("(?<=[al])f|(?<=i)fe", "ves")):
-        if re.search(f"(?:{ending})$", noun):
-            return re.sub(f"(?:{ending})$", plural, noun)
-    return noun + ("es" if noun.endswith(("s", "x", "z", "ch", "sh", "ato")) else "s")
+def _plurals(noun: str) -> list[str]:
+    """The usual plural, and a regular one that is also in use: "fish" and "fishes"."""
+    regular = (form for form in (f"{noun}s", f"{noun}es") if _ENGLISH.singular(form) == noun)
+    return [_ENGLISH.plural(noun), *regular]

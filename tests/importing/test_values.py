@@ -69,3 +69,17 @@ def test_pairs_in_captions(caption, tags):
         ]
     )
     assert finder.tags_in(caption) == set(tags.split())
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        *("fish fishes", "scarf scarves scarfs", "person people", "grandchild grandchildren"),
+        *("ox oxen", "hero heroes", "lens lenses", "cactus cacti cactuses", "human humans"),
+    ],
+)
+def test_plurals_in_captions(forms):
+    noun, *plurals = forms.split()
+    finder = PairFinder([Pair("old", one, "age", 1) for one in (noun, "car")])
+    assert [finder.tags_in(f"old {one}") for one in plurals] == [{f"old{noun}"}] * len(plurals)
+    assert not finder.tags_in("old cares")
