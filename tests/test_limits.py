@@ -146,6 +146,12 @@ def test_parquet_within_the_limits_is_read_in_any_encoding(tmp_path, encoding):
     ]
 
 
+def test_compressed_text(refusal, workspace, tmp_path):
+    rows = gzip.compress(f"old,dog,,{MEGABYTE[99:]}\n".encode()) * 1000
+    (path := tmp_path / "a.gz").write_bytes(gzip.compress(b"adjective,noun,verdict,note\n") + rows)
+    assert UNPACKS in refusal("-w", workspace.root, "review", "import", path, "--reviewer", "ann")
+
+
 def test_features(refusal, tmp_path):
     (tmp_path / "train.csv").write_text("id,tags\n" + "".join(f"{n},dog\n" for n in range(10)))
     (tmp_path / "concepts.txt").write_text("dog\n")

@@ -37,6 +37,7 @@ class ImportReport:
     taken_down: int = 0
     updated: int = 0
     unchanged: int = 0
+    encoding: str | None = None  # of a table that is text
 
     def refuse(self, row: BadRow) -> None:
         self.bad_rows += 1

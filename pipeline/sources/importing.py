@@ -24,7 +24,7 @@ from aspects_db.pipeline.sources.spool import Numbered, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
 from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.sources.yfcc import read_yfcc
-from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables import BadRow, encoding_of
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.thesaurus.lexicon import Pair
@@ -75,6 +75,7 @@ def import_table(
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", source):
         raise BadInput(f"--source {quoted(source)}: use up to 64 letters, digits, '-' and '_'.")
     layout, pairs = layout or TableLayout(), current_lexicon(workspace).pairs()
+    layout = replace(layout, encoding=encoding_of(path, layout.encoding))
     with open_spool() as spool:
         reading = _TableReading(layout, pairs)
         spool.fill(reading.photos(table.read_entries(path, source, layout, progress)))
@@ -144,7 +145,7 @@ class _TableReading:
         self.pair_tags = {pair.tag for pair in pairs}
         self._finder = PairFinder(pairs)
         self._unknown: defaultdict[str, Examples] = defaultdict(Examples)
-        self.report = ImportReport()
+        self.report = ImportReport(encoding=layout.encoding)
         self.pairs_if_spaced = Examples()
         self._doubtful_owners = Examples()
         self.has_other_separators = False

@@ -38,6 +38,8 @@ class TableLayout:
     columns: Mapping[str, str] = field(default_factory=dict)  # our name, and the table's heading
     space_separated: bool = False
     text_column: str | None = None
+    encoding: str | None = None
+    quotes: bool | None = None
 
     def __post_init__(self) -> None:
         for name in self.columns.keys() - _HEADINGS.keys():
@@ -78,6 +80,8 @@ def read_entries(
         headings=headings | {"text": [layout.text_column] if layout.text_column else []},
         advice="Name the right one with --column NAME=HEADING, or captions with --text-column. "
         "YFCC100M needs --format yfcc.",
+        encoding=layout.encoding,
+        quotes=layout.quotes,
         progress=progress,
     )
     folder = os.fspath(path.parent.resolve())

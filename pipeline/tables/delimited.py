@@ -1,10 +1,13 @@
 """CSV and its kin."""
 
 import csv
+import logging
 import re
-from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from copy import copy
+from functools import partial
+from itertools import chain, islice, tee
+from typing import Final
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
@@ -15,7 +18,12 @@ MAX_ROW_LINES = 500
 _SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=([^\w\s"]|\t)', re.IGNORECASE)
 _UNCLOSED = 'a quote (") opens here and is not closed'
+_BOTH_WAYS = (
+    "%s: lines %d to %d may be one row with a quoted value, or rows with stray quotes. Such lines "
+    "were read as %s. `import` takes --quotes for the first, and --no-quotes for the second."
+)
 
+log = logging.getLogger(__name__)
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH + 1))
 
 
@@ -36,18 +44,17 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
     at, separator = trials[wanted.choose(_split(top[at], one) for at, one in trials)]
     header = _split(top[at], separator)
     positions = wanted.locate(header).items()
-    width = len(header)
-    for line, cells in _records(chain(top[at + 1 :], lines), separator, width, at + 2):
-        if isinstance(cells, str):
-            yield BadRow(line, cells)
-        elif len(cells) > width and any(cells[width:]):
+    for line, values in _records(chain(top[at + 1 :], lines), at + 2, separator, header, wanted):
+        cells = [cell.strip() for cell in values] + [""] * (len(header) - len(values))
+        if isinstance(values, str):
+            yield BadRow(line, values)
+        elif any(cells[len(header) :]):
             yield BadRow(
                 line,
-                f"it has {len(cells)} values, but the header has {width}. "
+                f"it has {len(cells)} values, but the header has {len(header)}. "
                 f"Put quotes around a value that holds {separator!r}",
             )
         elif any(cells) and cells != header:  # joined files repeat their header
-            cells += [""] * (width - len(cells))
             yield Row(line, {name: cells[position] for name, position in positions})
 
 
@@ -58,56 +65,27 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _records(
-    lines: Iterator[str], separator: str, width: int, line: int
+    lines: Iterator[str], line: int, separator: str, header: list[str], wanted: Wanted
 ) -> Iterator[tuple[int, list[str] | str]]:
-    """Each record's first line, and its values or its fault.
-
-    The lines that an unclosed quote swallows are read again, so it costs only its own row.
-    """
-    again: deque[str] = deque()
-    taken: list[str] = []
-
-    def feed() -> Iterator[str]:
-        length = 0
-        while text := again.popleft() if again else next(lines, ""):
-            length = len(text) + (length if taken else 0)
-            taken.append(text)
-            if length > MAX_ROW_LENGTH or len(taken) > MAX_ROW_LINES:
-                raise csv.Error
-            yield text
-
-    while True:
+    """Each record's first line, and its values or its fault. A fault costs only that line."""
+    quoting: Final = csv.QUOTE_NONE if wanted.quotes is False else csv.QUOTE_MINIMAL
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    (lines,), told = tee(lines, 1), False
+    for first in lines:
+        reader = read(chain([first], islice(copy(lines), MAX_ROW_LINES - 1)), strict=True)
         try:
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=True, strict=True
-            ):
-                if len(taken) > 1 and _are_rows(taken, cells, separator, width):
-                    raise csv.Error
-                yield line, [cell.strip() for cell in cells]
-                line += len(taken)
-                taken.clear()
+            cells, texts = next(reader), [first, *islice(lines, reader.line_num - 1)]
         except csv.Error:
-            yield line, _alone(taken[0], separator, width)
-            line += 1
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
+            cells, texts = None, [first]
+        in_doubt = wanted.quotes is None and (cells is None or len(texts) > 1)
+        fit = in_doubt and {t.count(separator) + 1 for t in texts if t.strip()} == {len(header)}
+        if fit and cells and not told:
+            told, taken = True, "rows" if separator == "\t" else "one row"
+            log.warning(_BOTH_WAYS, wanted.path, line, line + len(texts) - 1, taken)
+        if len(first) > MAX_ROW_LENGTH:
+            yield line, TOO_LONG
+        elif fit and separator == "\t":  # much TSV knows no quoting
+            yield from enumerate((text.split("\t") for text in texts), line)
         else:
-            return
-
-
-def _are_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:
-    """Whether a value of several lines is really rows that lie between two stray quotes."""
-    value = max(cells, key=lambda cell: cell.count("\n") + cell.count("\r"))
-    # With fewer separators than three, a true value of several lines could fit by chance.
-    return value.count(separator) >= max(width - 1, 3) and all(
-        text.count(separator) == width - 1 for text in lines if text.strip()
-    )
-
-
-def _alone(line: str, separator: str, width: int) -> list[str] | str:
-    """A line that breaks the quoting rules: its values if they are still plain, or its fault."""
-    if len(line) > MAX_ROW_LENGTH:
-        return TOO_LONG
-    if separator == "\t" and line.count("\t") == width - 1:
-        return [cell.strip() for cell in line.split("\t")]  # much TSV knows no quoting
-    return _UNCLOSED if line.count('"') % 2 else _split(line, separator)
+            yield line, cells or (_UNCLOSED if first.count('"') % 2 else _split(first, separator))
+        line += len(texts)

@@ -7,17 +7,19 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, Unpacked
 from aspects_db.progress import Progress, silent
 
 _BLOCK = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the likeliest first
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # in this order, where no byte order mark says UTF-16
 
 
 class _Reporting(io.RawIOBase):
@@ -54,38 +56,41 @@ def open_bytes(path: Path, progress: Progress = silent) -> Iterator[io.BufferedR
         ) from None
 
 
+def guess_encoding(path: Path) -> str:
+    """The encoding of one typical line among the first that are not ASCII."""
+    with open_bytes(path) as stream:
+        lines = iter(partial(stream.readline, _BLOCK), b"")
+        sample = list(islice(filterfalse(bytes.isascii, lines), 100)) or [b""]
+    # The library rules an encoding out at one stray byte, which must not decide for the whole file.
+    sound = [line for line in sample if line.decode(errors="ignore").encode() == line]
+    line = (sound if 2 * len(sound) >= len(sample) else sample)[0]
+    line += b"\0" * (len(line) % 2)  # a UTF-16 line ends a byte later
+    return UnicodeDammit(line, user_encodings=_ENCODINGS).original_encoding or "utf-8"
+
+
 @contextmanager
-def open_text(path: Path, progress: Progress = silent) -> Iterator[Iterator[str]]:
+def open_text(
+    path: Path, progress: Progress = silent, encoding: str | None = None
+) -> Iterator[Iterator[str]]:
     """The lines, with their ends. One past the limit is cut, but is still past the limit.
 
     Bytes that do not belong to the file's encoding come as surrogates, and spoil only their row.
     """
-    # Ids and URLs look like noise to the library's own ranking, so it only says what decodes.
-    matches = from_bytes(
-        _telling_block(path), cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False
-    )
-    possible = (name for match in matches for name in match.could_be_from_charset)
-    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
+    encoding = encoding or guess_encoding(path)
     with open_bytes(path, progress) as stream:
         try:
-            yield _lines(io.TextIOWrapper(stream, encoding, "surrogateescape", newline=""))
+            text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        except LookupError:
+            raise BadInput(f"{encoding!r} is not an encoding, as utf-8 or cp1251 is.") from None
+        try:
+            yield _lines(text, Unpacked(path))
         except UnicodeError as error:
-            raise BadInput(f"{path} is not sound text ({error}). Save it again as UTF-8.") from None
+            raise BadInput(f"{path} is not {encoding} text ({error}). Save it as UTF-8.") from None
 
 
-def _telling_block(path: Path) -> bytes:
-    """The first lines that are not plain ASCII, which can lie deep in a large file."""
-    with open_bytes(path) as stream:
-        while block := stream.read(_BLOCK):
-            block += stream.readline(_BLOCK)
-            if not block.isascii():
-                return block + b"\0" * (len(block) % 2)  # a UTF-16 line ends a byte later
-    return b""
-
-
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+def _lines(text: io.TextIOWrapper, unpacked: Unpacked) -> Iterator[str]:
     while line := text.readline(MAX_ROW_LENGTH + 1):
-        rest = line
+        unpacked.add(len(rest := line))
         while len(rest) > MAX_ROW_LENGTH and rest[-1] not in "\r\n":
             rest = text.readline(MAX_ROW_LENGTH + 1)
         yield line.removeprefix("\ufeff")

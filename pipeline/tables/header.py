@@ -14,12 +14,14 @@ HEADER_WITHIN = 100
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns that a caller reads, and what the table may call them."""
+    """What a caller asks of a table: its columns, what it may call them, and how it is written."""
 
     path: Path
     headings: Mapping[str, Sequence[str]]  # by column, the preferred one first
     required: Sequence[Sequence[str]]  # one column of each group
     advice: str
+    encoding: str | None  # None for a file that is not text
+    quotes: bool | None  # whether they enclose a value, where the user has said
 
     def fit(self, header: Sequence[str]) -> tuple[int, int]:
         """How well a row would do as the header: requirements met, then columns found."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from aspects_db.errors import BadInput
@@ -13,7 +14,7 @@ _DECODER = json.JSONDecoder(parse_int=str)
 
 
 def read_json_lines(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRow]:
-    any_of = Wanted(wanted.path, wanted.headings, [], wanted.advice)
+    any_of = replace(wanted, required=[])
     seen: dict[str, None] = {}
 
     @lru_cache(maxsize=256)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.delimited import read_delimited
-from aspects_db.pipeline.tables.files import open_bytes, open_text
+from aspects_db.pipeline.tables.files import guess_encoding, open_bytes, open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
 from aspects_db.pipeline.tables.json_lines import read_json_lines
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row, Unpacked
 from aspects_db.progress import Progress, silent
 
+_XLSX, _PARQUET, _XLS = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -24,6 +25,8 @@ def read_rows(
     one_of: Sequence[str] = (),
     headings: Mapping[str, Sequence[str]] | None = None,
     advice: str = "Add or rename a column.",
+    encoding: str | None = None,
+    quotes: bool | None = None,
     progress: Progress = silent,
 ) -> Iterator[Row | BadRow]:
     """Stream a table's rows, each with a value for every column that was asked for.
@@ -39,10 +42,9 @@ def read_rows(
         {name: (headings or {}).get(name, [name]) for name in names},
         [[name] for name in required] + ([one_of] if one_of else []),
         advice,
+        encoding_of(path, encoding),
+        quotes,
     )
-    if not path.is_file():
-        fault = "It is a folder or a pipe, not a file" if path.exists() else "No such file"
-        raise BadInput(f"Cannot read {path}: {fault}. Name the table's file.")
     blank, unpacked = dict.fromkeys(names, ""), Unpacked(path)
     for row in _read_any(wanted, progress):
         if isinstance(row, BadRow):
@@ -56,23 +58,33 @@ def read_rows(
             yield Row(row.line, blank | row.values)
 
 
+def encoding_of(path: Path, given: str | None = None) -> str | None:
+    """How a table's text is to be read. None for a workbook or Parquet, which leave no doubt."""
+    return None if _start(path) in (_XLSX, _PARQUET, _XLS) else given or guess_encoding(path)
+
+
+def _start(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is a folder or a pipe, not a file.")
+    with open_bytes(path) as stream:
+        return stream.read(4)
+
+
 def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     path = wanted.path
-    with open_bytes(path) as stream:
-        start = stream.read(16)
     # The readers of these two kinds are slow to import.
-    if start.startswith(b"PK\x03\x04"):
+    if (start := _start(path)) == _XLSX:
         from aspects_db.pipeline.tables.xlsx import read_xlsx
 
         yield from read_xlsx(wanted, progress)
-    elif start.startswith(b"PAR1"):
+    elif start == _PARQUET:
         from aspects_db.pipeline.tables.parquet import read_parquet
 
         yield from read_parquet(wanted, progress)
-    elif start.startswith(b"\xd0\xcf\x11\xe0"):
+    elif start == _XLS:
         raise BadInput(f"{path} is an old (.xls) or encrypted workbook. Save it as xlsx or CSV.")
     else:
-        with open_text(path, progress) as lines:
+        with open_text(path, progress, wanted.encoding) as lines:
             top = list(islice(lines, HEADER_WITHIN))
             opening = "".join(line[:100] for line in top)
             if re.match(r"\s*\[\s*\{", opening):

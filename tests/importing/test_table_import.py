@@ -202,6 +202,24 @@ def test_flickr_ids_join_crawled_photos(run, stored, workspace):
     assert stored() == {"1": replace(crawled, tags=frozenset({"olddog", "park"}), title="Rex")}
 
 
+@pytest.mark.parametrize(
+    ("encoding", "title", "options"),
+    [
+        *((name, "Café “noir”", []) for name in ("utf-8", "utf-16", "cp1252")),
+        ("cp1251", "Пёс", ["--encoding", "cp1251"]),
+    ],
+)
+def test_the_report_names_the_encoding(run, stored, encoding, title, options):
+    result = run(f"id,tags,url,title\n1,old dog,{URL},{title}\n".encode(encoding), *options)
+    assert f"Encoding: {encoding}" in result.stdout
+    assert stored()["1"].title == title
+
+
+def test_a_table_that_knows_no_quoting(run, stored):
+    run(f'id,url,tags\n1,{URL},"old dog\n2,{URL},big cat"\n', "--no-quotes")
+    assert [photo.tags for photo in stored().values()] == [{"olddog"}, {"bigcat"}]
+
+
 def test_column_mapping_and_captions(run, stored):
     table = f"Photo No,link,About\n1,{URL},Two big old dogs\n"
     options = "--column", "id=photo no", "--column", "url=link", "--text-column", "about"
@@ -216,6 +234,10 @@ def test_column_mapping_and_captions(run, stored):
         (["--column", "tag=x"], "Did you mean tags?"),
         (["--column", "tags"], "NAME=HEADING"),
         (["--source", "../up"], "use up to 64 letters"),
+        (["--encoding", "klingon"], "'klingon' is not an encoding"),
+        (["--encoding", "base64"], "'base64' is not an encoding"),
+        (["--encoding", "utf-16"], "is not utf-16 text"),
+        (["--format", "yfcc", "--no-quotes"], "are for tables"),
         (["--images", "mirror"], "is for --format yfcc"),
         (["--format", "yfcc", "--source", "x"], "are for tables"),
     ],

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.tables import BadRow, Row, read_rows
+from aspects_db.pipeline.tables import BadRow, Row, encoding_of, read_rows
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG
 
 CLEAN = 'id,tags\n007,"old dog, café"\n8,big cat\n'
@@ -24,10 +24,10 @@ VALUES = [{"id": "007", "tags": "old dog, café"}, {"id": "8", "tags": "big cat"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, optional=()):
+    def read(content, optional=(), **options):
         path = tmp_path / "table"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_rows(path, ["id", "tags"], optional))
+        return list(read_rows(path, ["id", "tags"], optional, **options))
 
     return read
 
@@ -99,13 +99,26 @@ def test_an_accent_deep_in_a_file(read, encoding):
     assert rows[-1] == Row(602, {"id": "2", "tags": "café"})
 
 
-def test_bytes_of_another_encoding_spoil_only_their_row(read):
-    rows = read(("id,tags\n" + f"1,café {'x' * 999}\n" * 600).encode() + b"2,caf\xe9\n3,a\n")
-    assert [row.line for row in rows if isinstance(row, BadRow)] == [602]
-    assert len(rows) == 602
+@pytest.mark.parametrize("stray", [b"caf\xe9", b"\x81", "แก่".encode()[:-1]])
+@pytest.mark.parametrize(("above", "gap"), [(0, 0), (1, 0), (100, 0), (0, 600)])
+def test_a_stray_byte_spoils_only_its_row(read, stray, above, gap):
+    good, plain = "1,café\n".encode(), f"2,{'x' * 999}\n".encode()
+    rows = read(b"id,tags\n" + good * above + b"3,%s\n" % stray + plain * gap + good * 100)
+    assert [row.line for row in rows if isinstance(row, BadRow)] == [above + 2]
+    assert sum(row[1] == {"id": "1", "tags": "café"} for row in rows) == above + 100
 
 
-@pytest.mark.parametrize("rest", ["2,b\n3,c\n", '2,"b"\n3,c\n', '2,b\n3,c\n4,d"\n', "2,b\n" * 2000])
+@given(
+    st.lists(st.text("aZ9 /éßÃ“€", min_size=1, max_size=12), min_size=3, max_size=6),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_the_encoding_is_found(tmp_path_factory, cells, encoding):
+    text = "id,tags\n" + "".join(f"{n},é {cell}\n" for n, cell in enumerate(cells))
+    (path := tmp_path_factory.getbasetemp() / "encoded.csv").write_bytes(text.encode(encoding))
+    assert encoding_of(path) == {"utf-8-sig": "utf-8", "utf-16": "utf-16le"}.get(encoding, encoding)
+
+
+@pytest.mark.parametrize("rest", ["2,b\n3,c\n", '2,"b"\n3,c\n', "2,b\n" * 2000 + '3,c"\n'])
 def test_an_unclosed_quote_costs_only_its_row(read, rest):
     bad, *good = read('id,tags\n1,"a\n' + rest)
     assert bad == BadRow(2, 'a quote (") opens here and is not closed')
@@ -116,6 +129,22 @@ def test_an_unclosed_quote_costs_only_its_row(read, rest):
 def test_tsv_without_quoting(read):
     rows = read('id\ttags\n1\t"Rex" the dog\n2\t"open\n3\tc\n')
     assert [row.values["tags"] for row in rows] == ['"Rex" the dog', '"open', "c"]
+
+
+@pytest.mark.parametrize(
+    ("separator", "quotes", "as_rows"),
+    [("\t", None, True), ("\t", True, False), (",", None, False), (",", False, True)],
+)
+def test_lines_that_can_be_read_both_ways(read, caplog, separator, quotes, as_rows):
+    text = 'id,tags\n1,"my old dog\n2,an old dog 12"\n3,c\n'.replace(",", separator)
+    rows = read(text, quotes=quotes)
+    one = [(2, f"my old dog\n2{separator}an old dog 12")]
+    two = [(2, '"my old dog'), (3, 'an old dog 12"')]
+    assert [(row.line, row.values["tags"]) for row in rows] == [
+        *(two if as_rows else one),
+        (4, "c"),
+    ]
+    assert ("lines 2 to 3 may be one row" in caplog.text) == (quotes is None)
 
 
 def test_an_unquoted_separator_is_a_bad_row(read):
@@ -196,6 +225,7 @@ def test_what_csv_writes_is_read_back(tmp_path_factory, cells, separator, encodi
     rows = [[str(number), cell] for number, cell in enumerate(cells)]
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["id", "tags"], *rows])
-    assert [row.values for row in read_rows(path, ["id", "tags"])] == [
+    quotes = True if separator == "\t" else None  # a tab inside a value can make two rows of TSV
+    assert [row.values for row in read_rows(path, ["id", "tags"], quotes=quotes)] == [
         {"id": number, "tags": cell.strip()} for number, cell in rows
     ]

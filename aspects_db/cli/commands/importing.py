@@ -48,6 +48,12 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 @click.option(
     "--text-column", metavar="HEADING", help='Find "adjective noun" in the text of this column.'
 )
+@click.option("--encoding", metavar="NAME", help="The text's encoding, as utf-8 or cp1251.")
+@click.option(
+    "--quotes/--no-quotes",
+    default=None,
+    help="Whether quotes enclose a value, for a table that can be read both ways.",
+)
 @click.option(
     "--source",
     metavar="NAME",
@@ -64,6 +70,8 @@ def import_(
     columns: dict[str, str],
     space_separated: bool,
     text_column: str | None,
+    encoding: str | None,
+    quotes: bool | None,
     source: str | None,
     images: str | None,
 ) -> None:
@@ -78,6 +86,8 @@ def import_(
         raise click.UsageError(
             "--column, --space-separated, --text-column and --source are for tables."
         )
+    if kind == "yfcc" and (encoding or quotes is not None):
+        raise click.UsageError("--encoding, --quotes and --no-quotes are for tables.")
     from aspects_db.pipeline.sources.importing import import_files, import_table, import_yfcc
     from aspects_db.pipeline.sources.table import SOURCE, TableLayout
 
@@ -86,7 +96,7 @@ def import_(
     if kind == "yfcc":
         read = partial(import_yfcc, mirror=images == "mirror")
     else:
-        layout = TableLayout(columns, space_separated, text_column)
+        layout = TableLayout(columns, space_separated, text_column, encoding, quotes)
         read = partial(import_table, source=source or SOURCE, layout=layout)
     with progress_bars() as progress:
         reports = dict(import_files(workspace, files, read, progress))
@@ -107,6 +117,7 @@ def _print(report: "ImportReport", kind: str) -> None:
         f"{report.without_pair.count:,} without{videos}, {report.bad_rows:,} bad.\n"
         f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
         + (f" Kept out by a takedown: {report.taken_down:,}." if report.taken_down else "")
+        + (f"\nEncoding: {report.encoding}." if report.encoding else "")
     )
 
 

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources.values import BadValue, photo_id
-from aspects_db.pipeline.tables import BadRow, Row, read_rows
-from aspects_db.pipeline.tables.files import open_bytes, open_text
+from aspects_db.pipeline.tables import BadRow, Row, encoding_of, read_rows
+from aspects_db.pipeline.tables.files import open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN
-from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, Unpacked, quoted
+from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import clean_tag
 
-_WORKBOOKS_AND_PARQUET = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
 _HEADINGS = {
     "id": ["id", "photo_id"],
     "concepts": ["concepts"],
@@ -36,24 +35,19 @@ def some(names: Sequence[str], most: int = 30) -> str:
 def numbered_lines(path: Path, progress: Progress = silent) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, trimmed."""
     with open_text(path, progress) as lines:
-        unpacked = Unpacked(path)
         for number, line in enumerate(lines, 1):
             if len(line) > MAX_ROW_LENGTH:
                 raise fault(path, number, TOO_LONG)
             if "\0" in line:
                 raise fault(path, number, "it holds bytes that are not text")
             if text := line.strip():
-                unpacked.add(len(text))
                 yield number, text
 
 
 def first_line_unless_table(path: Path, column: str) -> str | None:
     """None for a table: a file of a table's kind, or one with a header that holds this column."""
-    if path.exists() and not path.is_file():
-        raise BadInput(f"{path} is a folder or a pipe, not a file.")
-    with open_bytes(path) as stream:
-        if stream.read(4).startswith(_WORKBOOKS_AND_PARQUET):
-            return None
+    if not encoding_of(path):
+        return None
     top = [line for _, line in islice(numbered_lines(path), HEADER_WITHIN)]
     if not top:
         raise BadInput(f"{path} is empty.")
