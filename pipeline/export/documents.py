@@ -7,13 +7,8 @@ import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-from aspects_db.pipeline.export.files import (
-    ATTRIBUTION_FILE,
-    CHECKSUMS_FILE,
-    CROISSANT_FILE,
-    NOTICE_FILE,
-    RELEASE_FOLDER,
-)
+from aspects_db.pipeline.export import files
+from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, NOTICE_FILE, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
 from aspects_db.pipeline.export.source import Source
 from aspects_db.pipeline.release.card import make_card
@@ -26,59 +21,17 @@ _NOTICE = f"""
 Each photo belongs to its owner and has its own licence. {ATTRIBUTION_FILE} credits them all.
 Keep that file and this one with any copy.
 """
-_DATASETS = """```python
-from datasets import load_dataset
-
-dataset = load_dataset("path/to/this/folder")  # train, validation and test
-"""
-_WITH_IMAGES = f"""{_DATASETS}dataset["train"][0]  # image, noun, aspect, polarity, adjective, ...
-```"""
-_LOADING = {
-    "imagefolder": _WITH_IMAGES,
-    "parquet": _WITH_IMAGES,
-    "webdataset": f"""{_DATASETS}dataset["train"][0]  # jpg, and the labels in json
-```
-
-```python
-from glob import glob
-import webdataset
-
-shards = sorted(glob("path/to/this/folder/data/train-*.tar"))
-train = webdataset.WebDataset(shards, shardshuffle=100).decode("pil").to_tuple("jpg", "json")
-```""",
-    "urls": """This folder has labels and addresses, and no pixels. This downloads the images and \
-checks each one:
-
-```sh
-aspects-db rehydrate path/to/this/folder path/to/a/new/folder
-```
-
-img2dataset reads it too, and `datasets.load_dataset` gives the table.
-
-```sh
-img2dataset --url_list path/to/this/folder/data --input_format parquet --output_folder images \\
-  --save_additional_columns '["photo_id","noun","aspect","polarity","split"]'
-```""",
-}
-_CONTENTS = (
-    "The split `validation` is `dev` in the columns. The columns `adjective`, `tags` and `title` "
-    f"give the label away: keep them from a model. `sha256sum -c {CHECKSUMS_FILE}` checks every "
-    f"file, `{CROISSANT_FILE}` is Croissant metadata, and `{RELEASE_FOLDER}/` has the manifest, "
-    "spec, lexicon and verdicts."
-)
 
 
 def make_documents(source: Source, format: str, ignore_licenses: bool) -> dict[str, bytes]:
-    loading = [_LOADING[format], _CONTENTS]
-    if format == "urls" and (lacking := source.manifest["image_url"].isna().sum()):
-        loading.append(f"**Images with no address, which cannot be downloaded: {lacking:,}.**")
     card = make_card(
         source.record,
         source.manifest,
         None if format == "urls" else source.read_image,
-        loading="\n\n".join(loading),
-        credits_in=ATTRIBUTION_FILE,
+        template="export/card.md.jinja",
         any_license=ignore_licenses,
+        format=format,
+        files=files,
     )
     card[CARD_FILE] = "".join(_front_matter(source, format)).encode() + card[CARD_FILE]
     return card | {

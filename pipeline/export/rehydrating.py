@@ -172,14 +172,8 @@ def _on_failures(failures: Mapping[int, Failure], out: Path) -> str:
 def _finish(
     listed: ReleaseFolder, record: Record, manifest: pd.DataFrame, found: Recovered, out: Path
 ) -> Record:
-    note = ""
     if found.lost or found.reencoded:
         record, documents = encode_release(record, manifest)
-        note = (
-            f"**This copy was rebuilt from addresses, and differs from the published one.** "
-            f"Images lost: {len(found.lost):,}. Images accepted by pHash, their bytes having "
-            f"changed: {len(found.reencoded):,}. `{REPORT_FILE}` lists them."
-        )
     else:
         documents = {n: (listed.path / n).read_bytes() for n in (MANIFEST_FILE, RECORD_FILE)}
     for row, image in found.reencoded.items():
@@ -187,6 +181,13 @@ def _finish(
     wanted = {out / file for file in manifest["file"].tolist()}
     for path in set(out.glob("images/*/*")) - wanted:  # the surplus, and what a kill left
         path.unlink()
-    card = make_card(record, manifest, lambda one: (out / image_file(one)).read_bytes(), note=note)
+    card = make_card(
+        record,
+        manifest,
+        lambda one: (out / image_file(one)).read_bytes(),
+        template="export/rehydrated.md.jinja",
+        found=found,
+        report_file=REPORT_FILE,
+    )
     finish_release(out, documents | card)
     return record

@@ -9,7 +9,7 @@ from aspects_db.pipeline.release.audit import audit
 from aspects_db.pipeline.release.audit.shortcuts import upload_years
 from aspects_db.pipeline.release.card import facts, pictures
 from aspects_db.pipeline.release.card.markdown import plain, templates
-from aspects_db.pipeline.release.format import CARD_FILE, CELL, MANIFEST_FILE, Record, licenses_of
+from aspects_db.pipeline.release.format import CARD_FILE, CELL, Record, licenses_of
 from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, count_licenses, describe_unshareable
 from aspects_db.pipeline.rules.splits import SPLITS
 from aspects_db.spec import cell_name
@@ -38,12 +38,14 @@ def make_card(
     manifest: pd.DataFrame,
     read_image: Callable[[str], bytes] | None,
     *,
-    loading: str = "",
-    credits_in: str = MANIFEST_FILE,
+    template: str = "release/card/card.md.jinja",
     any_license: bool = False,
-    note: str = "",
+    **values: object,
 ) -> dict[str, bytes]:
-    """The card's files by name. With no `read_image`, they hold no pixels of any photo."""
+    """The card's files by name. With no `read_image`, they hold no pixels of any photo.
+
+    `template` may extend the release's own, and `values` are what it needs besides.
+    """
     cells = {cell_name(c.noun, c.aspect): (c.noun, c.aspect) for c in record.counts.cells}
     images = facts.tally(manifest, *CELL, "split", "polarity")
     splits = {
@@ -64,7 +66,8 @@ def make_card(
                 file = f"{CARD_FOLDER}/cell-{number}.jpg"
                 files[file], sheets[name] = pictures.contact_sheet(lines, read_image), (file, lines)
     crawled = manifest.loc[manifest["source"] == "flickr", "image_url"]
-    card = templates.get_template("card.md.jinja").render(
+    card = templates.get_template(template).render(
+        values,
         record=record,
         manifest=manifest,
         facts=facts,
@@ -76,9 +79,6 @@ def make_card(
         years=facts.tally(manifest.assign(year=upload_years(manifest)), "year", "polarity"),
         from_sandbox=crawled.str.match(LOOPBACK).any(),
         citation=citation(record),
-        loading=loading,
-        credits_in=credits_in,
-        note=note,
         origins=facts.origins(record, manifest),
         limits=limits(record, manifest),
         SIDES=SIDE_NAMES,

@@ -34,7 +34,7 @@ def link(label: str, url: object) -> Markup:
 
 
 templates = Environment(
-    loader=PackageLoader(__package__, "."),
+    loader=PackageLoader("aspects_db.pipeline", "."),
     finalize=text,
     undefined=StrictUndefined,
     trim_blocks=True,
