@@ -1,6 +1,6 @@
 """Calls that a crawl needs for 9,600 tags and 358,000 photos, beside one query for each tag.
 
-python -m benchmarks.crawl [--quirks]
+python -m benchmarks.crawl [--quirks [--leak SECONDS]] [--seed N]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.search import PER_PAGE, RESULT_LIMIT, Query, Request, search
 from aspects_db.pipeline.sources.flickr.surveying import survey
-from aspects_db.sandbox import ALL_QUIRKS, Sandbox
+from aspects_db.sandbox import ALL_QUIRKS, Quirks, Sandbox
 from aspects_db.workspace import Workspace
 from benchmarks.populations import heavy_tailed_population
 
@@ -45,23 +45,25 @@ def tag_by_tag(workspace: Workspace, tags: list[str]) -> set[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quirks", action="store_true", help="crawl under every search quirk")
-    quirks = parser.parse_args().quirks
-    population = heavy_tailed_population()
+    parser.add_argument("--leak", type=int, default=ALL_QUIRKS.window_leak, help="of date filters")
+    parser.add_argument("--seed", type=int, default=0, help="of the population and the quirks")
+    options = parser.parse_args()
+    population = heavy_tailed_population(options.seed)
     everything = {photo.id for photo in population.photos}
     batches = math.ceil(len(population.tags) / 20)
     floor = batches + len(everything) / PER_PAGE
     print(f"{len(population.tags):,} tags, {len(everything):,} photos, floor {floor:,.0f} calls")
 
-    with tempfile.TemporaryDirectory() as folder, Sandbox(population.photos) as sandbox:
+    quirks = replace(ALL_QUIRKS, window_leak=options.leak, failure_rate=0, delay=0)
+    quirks = replace(quirks if options.quirks else Quirks(), seed=options.seed)
+    with tempfile.TemporaryDirectory() as folder, Sandbox(population.photos, quirks) as sandbox:
         os.environ.update(sandbox.environment)
         workspace = Workspace.create(Path(folder), population.spec)
         runs = [
             ("crawl", lambda: planned(workspace), floor),
             ("again, with nothing new", lambda: planned(workspace), batches),
         ]
-        if quirks:
-            sandbox.quirks = replace(ALL_QUIRKS, failure_rate=0, delay=0)
-        else:
+        if not options.quirks:
             runs.append(("one query a tag", lambda: tag_by_tag(workspace, population.tags), floor))
         estimate = survey(workspace)
         print(

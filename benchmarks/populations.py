@@ -129,7 +129,7 @@ class HeavyTailed:
     tags: list[str]
 
 
-def heavy_tailed_population() -> HeavyTailed:
+def heavy_tailed_population(seed: int = 0) -> HeavyTailed:
     """358,000 photos, uploaded over twenty years, each with one of 9,600 made-up tags.
 
     Half of the tags are empty, and the rest follow Zipf's law with an exponent at which the first
@@ -148,7 +148,7 @@ def heavy_tailed_population() -> HeavyTailed:
         for word in side
         for noun in nouns
     ]
-    uploader = Uploader(nouns, aspects, owners=50_000)
+    uploader = Uploader(nouns, aspects, owners=50_000, seed=seed)
     used = uploader.chance.sample(pairs, len(pairs) // 2)
     weights = [rank**-1.165 for rank in range(1, len(used) + 1)]
     for pair in uploader.chance.choices(used, weights, k=358_000):

@@ -27,8 +27,10 @@ class Population:
 class Uploader:
     """Makes photos one by one. No two pictures are duplicates unless made by `add_duplicates`."""
 
-    def __init__(self, nouns: Sequence[str], aspects: Sequence[str], owners: int) -> None:
-        self.chance = random.Random(0)
+    def __init__(
+        self, nouns: Sequence[str], aspects: Sequence[str], owners: int, seed: int = 0
+    ) -> None:
+        self.chance = random.Random(seed)
         self.photos: list[SandboxPhoto] = []
         self._misleading: set[tuple[str, str]] = set()
         self._nouns = {noun: number for number, noun in enumerate(nouns)}

@@ -31,6 +31,11 @@ class Quirks:
 
     Pushed-back photos run past the stated `pages`, and the cap then shows fewer photos."""
 
+    omission: float = 0
+    """This share of the results is left out, anew on each call, though the total counts them.
+
+    Flickr is not known to do this under a date sort, so it is not in `ALL_QUIRKS`."""
+
     date_disorder: int = 0
     """A date sort places each photo as if uploaded up to this many seconds earlier or later."""
 

@@ -44,13 +44,16 @@ def search(
         raise Refusal(20)
 
     rows = _sort(index, index.find(query), arguments.get("sort", ""), quirks, chance)
+    matches = len(rows)
+    if quirks.omission:
+        rows = rows[np.random.default_rng(chance.getrandbits(64)).random(matches) > quirks.omission]
     start, stop = _page_bounds(min(page, last_page), per_page, quirks, f"{quirks.seed} {query}")
     # The overlap alone is never a page: past the last photo, pages are empty.
     shown = rows[: quirks.cap][start:stop]
     if page > 1 and len(shown) <= _overlap(per_page, quirks):
         shown = shown[:0]
     drift = chance.uniform(-quirks.total_drift, quirks.total_drift)
-    total = max(round(len(rows) * (1 + drift)), min(len(rows), 1))
+    total = max(round(matches * (1 + drift)), min(matches, 1))
     photos = [index.photos[row] for row in shown.tolist()]
     return Page(page, math.ceil(total / per_page), per_page, total, photos)
 

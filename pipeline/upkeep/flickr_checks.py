@@ -9,7 +9,6 @@ from aspects_db.db.photos import Photo, in_chunks
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.images import Failure, download, prepare_image
 from aspects_db.pipeline.sources.flickr.client import Client
-from aspects_db.pipeline.sources.flickr.confirming import LEAK
 from aspects_db.pipeline.sources.flickr.planner import OVERLAP
 from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
 from aspects_db.pipeline.sources.flickr.walking import adds_up
@@ -20,6 +19,7 @@ from aspects_db.workspace import Workspace
 _ATTEMPTS = 4
 _OPENING_SEARCHES = 3
 _DOWNLOADS = 3
+_HARMLESS_LEAK = 300  # seconds
 _UNUSED_TAG = "aspectsdbhasnosuchtag"
 
 
@@ -105,16 +105,16 @@ class _Probes:
         return Check(
             "warning",
             "order and totals",
-            "Not exact. A crawl will confirm each search; allow it two to three times the calls.",
+            "Not exact. A crawl will check some searches twice; allow it a third more calls.",
         )
 
     def _window(self, query: Query, photo: Photo) -> Check:
         second = photo.uploaded or 0
         shown = self._search(replace(query, start=second, end=second))
-        leak = max((abs((p.uploaded or 0) - second) for p in shown.photos), default=0)
-        if not shown.full and photo.photo_id not in {p.photo_id for p in shown.photos}:
+        leak = max((abs(date - second) for date in shown.dates), default=0)
+        if not shown.full and photo.photo_id not in shown.ids:
             problem = f"A search for the second of photo {photo.photo_id}'s upload missed it"
-        elif leak > LEAK:
+        elif leak > _HARMLESS_LEAK:
             problem = f"A search by upload date strayed {leak:,} s outside its dates"
         else:
             return Check("ok", "upload dates", "A search keeps to its dates, both ends included.")

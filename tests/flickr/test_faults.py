@@ -95,7 +95,7 @@ def test_a_refused_key_stops_at_once_and_the_next_run_resumes(workspace, serve, 
     result = cli("-w", workspace.root, "crawl", status=2)
     assert "refused the API key" in result.stderr
     assert "k3y" not in result.output
-    assert (len(sandbox.calls), len(stored(workspace))) == (3, 998)
+    assert (len(sandbox.calls), len(stored(workspace))) == (3, 978)
     assert crawl(workspace).calls == 2
     assert set(stored(workspace)) == ids(photos)
     assert not any(b"k3y" in file.read_bytes() for file in workspace.root.iterdir())

@@ -1,5 +1,6 @@
 """Every photo is found, whatever is inexact about search."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -44,9 +45,76 @@ def test_narrows_by_date_past_4000_results(workspace, serve, past_cap):
     assert set(stored(workspace)) == ids(photos)
 
 
-def test_inexact_totals_cost_about_twice_the_calls(workspace, serve):
-    serve(uploads(4600), Quirks(total_drift=0.1))
-    assert crawl(workspace).calls <= 25
+@pytest.mark.parametrize(
+    ("quirks", "days", "most_calls"),
+    [
+        (Quirks(total_drift=0.1), 5000, 13),
+        (replace(EVERYTHING, failure_rate=0), 5000, 15),
+        (Quirks(window_leak=3600), 3, 13),
+        (Quirks(window_leak=3600), 0.25, 25),  # an hour holds more than a page
+    ],
+    ids=["totals drift", "all at once", "dates leak", "whole pages leak"],
+)
+def test_what_loses_no_photo_costs_few_calls(workspace, serve, quirks, days, most_calls):
+    photos = uploads(4600, start=NOON - int(days * 86_400), end=NOON)  # 10 calls if all is exact
+    serve(photos, quirks)
+    assert crawl(workspace).calls <= most_calls
+    assert set(stored(workspace)) == ids(photos)
+
+
+def rewritten(change):
+    """A fault that alters the listing of a search's reply in place."""
+
+    def fault(reply):
+        content = json.loads(reply.body)
+        change(content["photos"])
+        return replace(reply, body=json.dumps(content).encode())
+
+    return fault
+
+
+@pytest.mark.parametrize("overstatement", [1, 1.25])
+def test_most_small_searches_are_read_once(workspace, serve, overstatement):
+    nouns = [f"noun{letter}" for letter in "abcdefghijkl"]
+    workspace = edited(workspace, nouns={"animals": nouns}, crawl={"tags_per_query": 1})
+    words = ("young", "new", "old", "small", "tiny", "big")
+    photos = uploads(72 * 70, [word + noun for word in words for noun in nouns])
+    serve(photos, Quirks(total_drift=0.1)).fail_api(
+        rewritten(lambda listing: listing.update(total=int(int(listing["total"]) * overstatement)))
+    )
+    assert crawl(workspace).calls <= 72 * 1.4
+    assert set(stored(workspace)) == ids(photos)
+
+
+@pytest.mark.parametrize("drift", [0, 0.1])
+def test_photos_left_out_at_random_are_noticed_and_found(workspace, serve, drift):
+    photos = uploads(600) + uploads(700, ["olddog"], first_id=10_000)
+    serve(photos, Quirks(omission=0.01, total_drift=drift))
+    workspace = edited(workspace, crawl={"tags_per_query": 4})
+    assert "left out a photo" in cli("-w", workspace.root, "crawl").stderr
+    assert set(stored(workspace)) == ids(photos)
+
+
+def test_a_short_page_whose_total_agrees_by_chance_is_not_the_end(workspace, serve):
+    photos = uploads(480, ["bigcat"]) + uploads(100, ["olddog"], first_id=1000)
+    serve(photos, Quirks(total_drift=0.1)).script_api(
+        rewritten(lambda listing: listing.update(photo=listing["photo"][:450], total=450, pages=1))
+    )
+    crawl(edited(workspace, crawl={"tags_per_query": 4}))
+    assert set(stored(workspace)) == ids(photos)
+
+
+def test_dates_that_stop_leaking_lose_nothing(workspace, serve):
+    photos = uploads(3000, start=NOON - 86_400, end=NOON)
+    sandbox = serve(photos, Quirks(window_leak=3600))
+
+    def stop_leaking(reply):
+        sandbox.quirks = Quirks()
+        return reply
+
+    sandbox.script_api(*[None] * 5, stop_leaking)
+    crawl(workspace)
+    assert set(stored(workspace)) == ids(photos)
 
 
 @pytest.mark.parametrize("past_cap", ["repeat", "error"])

@@ -41,6 +41,14 @@ def test_totals_move_between_calls(serve):
     assert [reply["pages"] for reply in replies] == totals
 
 
+def test_photos_are_left_out_anew_on_each_call(serve):
+    client = serve(dogs(400), omission=0.1)
+    first, second = (set(client.ids(per_page=500)) for _ in range(2))
+    assert 330 < len(first) < 390
+    assert first != second
+    assert client.search()["total"] == 400
+
+
 def test_pages_overlap(serve):
     found = pages(serve(dogs(300), page_overlap=0.03))
     assert [(page[0], page[-1]) for page in found] == [(0, 99), (97, 196), (194, 293), (291, 299)]

@@ -1,4 +1,4 @@
-"""Finding all of a query's photos when Flickr's order, totals and page lengths are inexact.
+"""Finding all of a query's photos where one reading of them cannot be trusted.
 
 Dates are cut into windows of under a page, since paging is unstable. A window is done when
 separate readings of it stop showing anything new. A total can only ask for more work.
@@ -19,10 +19,9 @@ from aspects_db.pipeline.sources.flickr.search import (
     Request,
     TooDeep,
 )
-from aspects_db.pipeline.sources.flickr.walking import Step, adds_up
 
-LEAK = 300  # seconds by which Flickr may overstep either end of a window
-
+# Seconds by which Flickr is taken to overstep either end of a window, whatever it has been seen to.
+_LEAST_LEAK, _MOST_LEAK = 300, 86_400
 _WINDOW_FILL = 0.9  # of a page, leaving room for photos that were out of order
 _MOST_READINGS = 14
 _ACCEPTED_LOSS = 0.001  # photos that a window is expected to have hidden from every reading
@@ -42,42 +41,53 @@ class Losses:
         return min(self.missed / max(self.due, 1), 0.5)
 
 
-class CarefulWalker:
+class Confirmer:
+    """`usual` is the factor by which totals overstate when nothing is missing."""
+
     def __init__(self, finds: Finds, losses: Losses) -> None:
         self._finds, self._losses = finds, losses
-        self.exact = True  # so far, nothing has shown that the care is needed
         self.overflows: list[Overflow] = []
 
-    def step(self, query: Query) -> Step:
-        page = self._finds.fetch(Request(query))
-        self.exact &= adds_up(page, query)
-        dates = sorted(_dates(page), reverse=True)
+    @property
+    def _leak(self) -> int:
+        return min(max(self._finds.leak, _LEAST_LEAK), _MOST_LEAK)
+
+    @staticmethod
+    def is_hiding(claimed: int, shown: int, usual: float) -> bool:
+        return claimed > _HIDING * max(usual, 1) * shown
+
+    def confirm_newest(self, query: Query, page: Page, usual: float) -> int:
+        """Find every photo of about the dates of the query's first page, and return the first."""
+        dates = sorted(page.dates, reverse=True)
         if not _crowded(page):
-            self._exhaust(query, totals=[page.total])
-            return Step(query.start, page)
+            self.exhaust(query, [page.total], usual)
+            return query.start
         window = query
         if dates:
-            start = dates[int(len(dates) * _WINDOW_FILL)] + LEAK + 1
-            window = query.between(start if start <= query.end else query.end - 2 * LEAK, query.end)
+            start = dates[int(len(dates) * _WINDOW_FILL)] + self._leak + 1
+            narrowest = query.end - 2 * self._leak
+            window = query.between(min(start, narrowest), query.end)
         # Only a window that the page reached back beyond has had a first reading.
-        self._exhaust(window, totals=[RESULT_LIMIT] if dates and window.start > dates[-1] else [])
-        return Step(window.start, page)
+        self.exhaust(window, [RESULT_LIMIT] if dates and window.start > dates[-1] else [], usual)
+        return window.start
 
-    def _exhaust(self, query: Query, totals: list[int]) -> None:
+    def exhaust(self, query: Query, totals: list[int], usual: float) -> None:
         """Find every photo of the query. `totals` has an entry for each reading already made."""
-        first = self._confirm(query, totals)
+        first = self._confirm(query, totals, usual)
         if first is None:
             return
-        if parts := _split(query, first):
+        if parts := _split(query, first, self._leak):
             for part in parts:
-                self._exhaust(part, totals=[])
-        elif self._confirm(query, [], last_resort=True) is not None:
+                self.exhaust(part, [], usual)
+        elif self._confirm(query, [], usual, last_resort=True) is not None:
             found = len(self._finds.matching(query))
             self.overflows.append(
                 Overflow(query.tags[0], query.licenses[0], query.start, query.end, found)
             )
 
-    def _confirm(self, query: Query, totals: list[int], last_resort: bool = False) -> Page | None:
+    def _confirm(
+        self, query: Query, totals: list[int], usual: float, last_resort: bool = False
+    ) -> Page | None:
         """Read until nothing new shows. If that fails, return a page by which to split."""
         seen = {photo.photo_id for photo in self._finds.matching(query)}
         shown, beyond_reach = 0, False
@@ -87,7 +97,7 @@ class CarefulWalker:
             sort = OLDEST_FIRST if turn % 2 else NEWEST_FIRST
             request = Request(query, sort, per_page=PER_PAGE - 7 * (turn // 2))
             first = self._finds.fetch(request)
-            too_many = first.total > RESULT_LIMIT or _wide(query)
+            too_many = first.total > RESULT_LIMIT or _wide(query, self._leak)
             if _crowded(first) and too_many and not last_resort:
                 return first
             pages, ended = self._read_on(request, first, seen)
@@ -98,28 +108,27 @@ class CarefulWalker:
             ids = {p.photo_id for p in rows if query.matches(p)}
             shown = max(shown, len({photo.photo_id for photo in rows}), len(seen | ids))
             fresh = ids - seen
-            if turn and not beyond_reach:
+            if turn and rows and not beyond_reach:
                 self._losses.due += len(seen)
                 self._losses.missed += len(seen - ids)
-                self.exact &= ids == seen and first.total == shown
             seen |= ids
             totals.append(first.total)
-            if not fresh and len(totals) >= self._readings_due(shown, min(totals)):
-                hidden = min(totals) > _HIDING * shown and shown >= _SUBSTANTIAL
-                return first if hidden or beyond_reach else None
+            hiding = self.is_hiding(min(totals), shown, usual)
+            if not fresh and len(totals) >= self._readings_due(shown, min(totals), hiding):
+                return first if (hiding and shown >= _SUBSTANTIAL) or beyond_reach else None
             if len(totals) == _MOST_READINGS:
                 return first if fresh or beyond_reach else None
 
-    def _readings_due(self, shown: int, claimed: int) -> int:
+    def _readings_due(self, shown: int, claimed: int, hiding: bool) -> int:
         # Two readings of a few photos can agree by both leaving out the same one.
-        readings = 2 + (shown < min(claimed, _SUBSTANTIAL)) + 2 * (claimed > _HIDING * shown)
+        readings = 2 + (shown < min(claimed, _SUBSTANTIAL)) + 2 * hiding
         while shown * self._losses.rate**readings > _ACCEPTED_LOSS:
             readings += 1
         return readings
 
     def _read_on(self, request: Request, first: Page, due: set[str]) -> tuple[list[Page], bool]:
         """The pages from the first on, and whether they ended before Flickr's limit."""
-        pages, ids = [first], {photo.photo_id for photo in first.photos}
+        pages, ids = [first], first.ids
         more = first.full or first.pages > 1 or not due <= ids
         while more and (len(pages) + 1) * first.per_page <= RESULT_LIMIT:
             try:
@@ -127,7 +136,7 @@ class CarefulWalker:
             except TooDeep:
                 return pages, False
             pages.append(page)
-            fresh = {photo.photo_id for photo in page.photos} - ids
+            fresh = page.ids - ids
             ids |= fresh
             if page.full and not fresh and len(pages) < page.pages:
                 return pages, False  # past its limit, Flickr repeats earlier pages
@@ -135,29 +144,27 @@ class CarefulWalker:
         return pages, not more or len(ids) < _SUBSTANTIAL
 
 
-def _dates(page: Page) -> list[int]:
-    return [photo.uploaded for photo in page.photos if photo.uploaded is not None]
-
-
 def _crowded(page: Page) -> bool:
     return page.full or (page.pages > 1 and len(page.photos) >= _SUBSTANTIAL)
 
 
-def _wide(query: Query) -> bool:
-    return query.end - query.start > 2 * LEAK
+def _wide(query: Query, leak: int) -> bool:
+    return query.end - query.start > 2 * leak
 
 
-def _split(query: Query, page: Page) -> list[Query]:
+def _split(query: Query, page: Page, leak: int) -> list[Query]:
     """Smaller queries that make up this one: by date down to the floor, then by tag and licence."""
-    dates = _dates(page)
-    if _wide(query):
+    dates = page.dates
+    if not _wide(query, leak):
+        leak = min(leak, _LEAST_LEAK)
+    if _wide(query, leak):
         # With no dates to go by, halve the range that 32-bit times can hold.
         middle = median_low(dates) if dates else (query.start + min(query.end, 2**31)) // 2
         middle = min(max(middle, query.start), query.end - 1)
         outside = sum(not query.start <= date <= query.end for date in dates)
-        burst = sum(abs(date - middle) <= LEAK for date in dates)
+        burst = sum(abs(date - middle) <= leak for date in dates)
         if 2 * max(burst, outside) > len(dates):
-            return _cut(query, middle - LEAK - 1, middle + LEAK)
+            return _cut(query, middle - leak - 1, middle + leak)
         return _cut(query, middle)
     if half := len(query.tags) // 2:
         return [replace(query, tags=query.tags[:half]), replace(query, tags=query.tags[half:])]

@@ -9,19 +9,18 @@ from functools import partial
 from aspects_db.db import crawl as state
 from aspects_db.db.photos import save_photos
 from aspects_db.pipeline.sources.flickr.client import Client
-from aspects_db.pipeline.sources.flickr.confirming import CarefulWalker, Losses
 from aspects_db.pipeline.sources.flickr.finds import Finds
 from aspects_db.pipeline.sources.flickr.planner import cap_of, plan_crawl
 from aspects_db.pipeline.sources.flickr.search import RESULT_LIMIT, Query
 from aspects_db.pipeline.sources.flickr.sweeping import Sweep
-from aspects_db.pipeline.sources.flickr.walking import Inexact, QuickWalker
+from aspects_db.pipeline.sources.flickr.walking import PhotoLeftOut, Reliability, Walker
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
 log = logging.getLogger(__name__)
 
-# Inexact replies can add up by luck, so one that does not casts doubt on this many batches
+# Most pages are read once, so a photo that one has left out casts doubt on this many batches
 # before and after its own.
 _REACH_OF_DOUBT = 10
 
@@ -58,7 +57,8 @@ def crawl(workspace: Workspace, *, full: bool = False, progress: Progress = sile
 class _Run:
     def __init__(self, workspace: Workspace, client: Client, started: int) -> None:
         self._workspace, self._client, self._started = workspace, client, started
-        self._losses = Losses()
+        self._reliability = Reliability()
+        self._taken_as_exact: list[int] = []
         self._warned = False
         self.new_photos = 0
 
@@ -74,25 +74,31 @@ class _Run:
                 return
             try:
                 self._sweep(batch, tick)
-            except Inexact:
+            except PhotoLeftOut:
                 self._doubt(batch)
 
     def _sweep(self, batch: state.Batch, tick: Callable[[], None]) -> None:
         database = self._workspace.database
         query = Query(batch.tags, batch.licenses, batch.since)
         finds = Finds(self._workspace, self._client, batch.id, query)
-        careful = CarefulWalker(finds, self._losses)
-        walker = careful if batch.careful else QuickWalker(finds)
+        walker = Walker(finds, self._reliability, careful=batch.careful)
         sweep = Sweep(query, finds, walker, cap_of(self._workspace.spec), self._started)
         for photos in sweep.steps():
             if photos:
                 with database.write() as connection:
                     self.new_photos += save_photos(connection, photos)
             tick()
-        if not careful.exact:
+        if walker.left_out:
             self._doubt(batch)
+        overflows = walker.confirmer.overflows
         with database.write() as connection:
-            state.finish_batch(connection, batch, self._covered(), sweep.capped, careful.overflows)
+            state.finish_batch(connection, batch, self._covered(), sweep.capped, overflows)
+            if self._reliability.exact:
+                self._taken_as_exact.append(batch.id)
+            elif lucky := self._taken_as_exact[-_REACH_OF_DOUBT:]:
+                # Inexact replies can add up by chance.
+                state.doubt_batches(connection, min(lucky), max(lucky))
+                self._taken_as_exact.clear()
 
     def _covered(self) -> int:
         """When the crawl began, by Flickr's clock if ours is far ahead of it.
@@ -105,8 +111,8 @@ class _Run:
         if not self._warned:
             self._warned = True
             log.info(
-                "Flickr's order, totals or page lengths are not exact, so each search is "
-                "confirmed by another. That takes about twice the calls."
+                "A search left out a photo that another showed. While that goes on, each search "
+                "is repeated until nothing new shows, which takes several times the calls."
             )
         with self._workspace.database.write() as connection:
             state.doubt_batches(connection, batch.id - _REACH_OF_DOUBT, batch.id + _REACH_OF_DOUBT)

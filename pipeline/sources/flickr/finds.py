@@ -21,6 +21,7 @@ class Finds:
         self._by_id: dict[str, Photo] = {}
         self._by_date: list[tuple[int, str]] = []
         self.by_tag: dict[str, list[Photo]] = defaultdict(list)
+        self.leak = 0  # the most seconds by which a reply has overstepped its dates
 
     def fetch(self, request: Request) -> Page:
         database, image_size = self._workspace.database, self._workspace.spec.crawl.image_size
@@ -36,6 +37,9 @@ class Finds:
                 state.store_reply(connection, self._batch, key, reply)
         for photo in page.photos:
             self._add(photo)
+        if dates := page.dates:
+            query = request.query
+            self.leak = max(self.leak, max(dates) - query.end, query.start - min(dates))
         return page
 
     def matching(self, query: Query) -> list[Photo]:

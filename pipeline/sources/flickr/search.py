@@ -57,6 +57,15 @@ class Page:
     def full(self) -> bool:
         return len(self.photos) >= self.per_page
 
+    @property
+    def ids(self) -> set[str]:
+        return {photo.photo_id for photo in self.photos}
+
+    @property
+    def dates(self) -> list[int]:
+        """Of upload, in the page's order."""
+        return [photo.uploaded for photo in self.photos if photo.uploaded is not None]
+
 
 class TooDeep(Exception):
     """The page lies beyond what Flickr will show of a query."""
