@@ -107,6 +107,9 @@ def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
             if (old.image_url, old.file) != (latest[key].image_url, latest[key].file)
         ],
     )
+    # Tags that were only added to still include those that lack their marks.
+    for among in _among(key for key, old in known.items() if not old.tags <= latest[key].tags):
+        connection.execute(update(photos).where(among).values(marks_dropped=False))
     now, columns = time.time(), [*_FIELDS, "seen_at"]
     rows = {key: [*_stored_values(photo), now] for key, photo in latest.items()}
     insert_rows(connection, photos, columns, [row for key, row in rows.items() if key not in known])
@@ -130,6 +133,30 @@ def scan_photos(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
     """Every photo's (id, source, photo_id, owner, license, tags), in flat memory."""
     columns = photos.c["id", "source", "photo_id", "owner", "license", "tags"]
     return iter(connection.execute(select(*columns).execution_options(yield_per=10_000)))
+
+
+def scan_for_pairs(
+    connection: Connection, marked: Iterable[tuple[str, str]]
+) -> Iterator[Sequence[Any]]:
+    """As `scan_photos`. One whose marks were dropped also gets the tags that its own may have been.
+
+    `marked` holds each wanted tag without its marks, and with them.
+    """
+    restored: dict[str, set[str]] = {}
+    for bare, tag in marked:
+        if bare != tag:
+            restored.setdefault(bare, set()).add(tag)
+    if not restored:
+        return scan_photos(connection)
+    older = set(connection.scalars(select(photos.c.id).where(photos.c.marks_dropped)))
+
+    def with_marks(tags: list[str]) -> str:
+        return " ".join(set(tags).union(*(restored.get(tag, ()) for tag in tags)))
+
+    return (
+        (*row[:-1], with_marks(row.tags.split())) if row.id in older else row
+        for row in scan_photos(connection)
+    )
 
 
 def rows_taken_down(connection: Connection, taken: TakenDown) -> list[int]:

@@ -5,6 +5,7 @@ Times are Unix seconds.
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -35,6 +37,8 @@ photos = Table(
     Column("license", Text),  # as its source wrote it: a name, an address or Flickr's id
     Column("owner_name", Text),
     Column("origin", Text, nullable=False, server_default="table"),  # a photos.Origin
+    # Stored before revision 0003, when cleaning a tag dropped its combining marks.
+    Column("marks_dropped", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("source", "photo_id", name="photos_identity"),
 )
 

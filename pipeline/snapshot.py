@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from aspects_db.db.downloads import Outcome, load_outcomes
-from aspects_db.db.photos import count_photos, scan_photos
+from aspects_db.db.photos import count_photos, scan_for_pairs
 from aspects_db.db.review import last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.events import Approval, Kind
@@ -62,8 +62,11 @@ class Snapshot:
 
 def take_snapshot(workspace: Workspace) -> Snapshot:
     lexicon = current_lexicon(workspace)
+    marked = [(pair.tag_without_marks, pair.tag) for pair in lexicon.pairs()]
     with workspace.database.read() as connection:
-        pool = gather_pool(scan_photos(connection), lexicon.pairs(), workspace.spec.release.seed)
+        pool = gather_pool(
+            scan_for_pairs(connection, marked), lexicon.pairs(), workspace.spec.release.seed
+        )
         by_row = load_outcomes(connection)
         rows = enumerate(pool.photos["row"].tolist())
         return Snapshot(

@@ -1,28 +1,35 @@
 """Users' words stay what they were, and stay apart, from a table to an export."""
 
 import csv
+import json
 from collections import Counter
 
 import datasets
 import pytest
 
 import aspects_db
+from aspects_db.db.photos import Photo
+from aspects_db.workspace import Workspace
 from tests.export.support import FORMATS
-from tests.photos import make_photos, release
+from tests.photos import make_photos, release, store
+from tests.released import check_out
 from tests.support import SPEC, cli
 
 LIKE_NULL = ["NA", "Nan", "nan", "None", "null", "NULL"]
 
 
-def import_rows(workspace, rows):
+def import_rows(workspace, rows, *options):
+    return cli("-w", workspace.root, "import", write_rows(workspace.root.parent, rows), *options)
+
+
+def write_rows(folder, rows):
     """Each row is an id, tags and an owner."""
-    folder = workspace.root.parent
     files = [photo.file for photo in make_photos(folder / "files", {"": len(rows)})]
     with (folder / "photos.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["id", "tags", "owner", "title", "file", "license"])
         writer.writerows([*row, row[2], name, 4] for row, name in zip(rows, files, strict=True))
-    return cli("-w", workspace.root, "import", folder / "photos.csv")
+    return folder / "photos.csv"
 
 
 def test_words_that_look_like_null(make_workspace, tmp_path, monkeypatch):
@@ -50,6 +57,52 @@ def test_words_that_look_like_null(make_workspace, tmp_path, monkeypatch):
         for column in "owner", "title":
             assert {row["photo_id"]: row[column] for row in found if row[column]} == named
         assert {(row["noun"], row["aspect"]) for row in found} == {("nan", "NA")}
+
+
+RICE, NEWS, NEW, OLD = "ข้าว", "ข่าว", "ใหม่", "เก่า"
+THAI = SPEC.replace('"dog"', f'"{RICE}"').replace('"young"', f'"{NEW}"')
+THAI = THAI.replace('"old"', f'"{OLD}"')
+
+
+def status(root):
+    found = json.loads(cli("-w", root, "status", "--json").stdout)
+    pairs = {(p["adjective"], p["noun"]): (p["photos"], p["state"]) for p in found["pairs"]}
+    return found["approved"], {words: one for words, one in pairs.items() if one[0]}
+
+
+def test_words_that_differ_only_in_their_marks(make_workspace):
+    workspace = make_workspace(THAI.replace('"cat"', f'"{NEWS}"'))
+    tags = [f"{OLD} {RICE}", f"{OLD} {NEWS}", f"{OLD} {NEWS}", f"{OLD} ขาว"]
+    import_rows(workspace, [[str(n), tag, ""] for n, tag in enumerate(tags)])
+    counts = {words: photos for words, (photos, _) in status(workspace.root)[1].items()}
+    assert counts == {(OLD, RICE): 1, (OLD, NEWS): 2}
+
+
+def test_tags_that_were_stored_without_their_marks_keep_matching(tmp_path):
+    root, old = tmp_path / "workspace", check_out("479d7cf", tmp_path / "code")
+    tags = [f"{NEW} {RICE}", f"{OLD} {RICE}"] * 5
+    rows = [[str(n), tag, ""] for n, tag in enumerate(tags)]
+    (tmp_path / "spec.toml").write_text(THAI, "utf-8")
+    (tmp_path / "votes.csv").write_text(f"adjective,noun,verdict\n{OLD},{RICE},accept", "utf-8")
+    old(
+        ["init", root, "--spec", tmp_path / "spec.toml"],
+        ["-w", root, "import", write_rows(tmp_path, rows)],
+        ["-w", root, "review", "import", tmp_path / "votes.csv", "--reviewer", "ann"],
+        ["-w", root, "approve", "--reviewer", "ann", "--accept-pending"],
+        ["-w", root, "build"],
+    )
+    before = True, {(NEW, RICE): (5, "accepted"), (OLD, RICE): (5, "accepted")}
+    assert status(root) == before
+    assert "Nothing has changed" in cli("-w", root, "build").stdout
+    cli("-w", root, "verify", "v1")
+
+    # A photo that gains a tag keeps its pair. A new one that truly has no marks is another word.
+    workspace = Workspace.open(root)
+    import_rows(workspace, [["0", "park", ""], rows[1], ["new", "เกา ขาว", ""]])
+    assert status(root) == before
+    # Replaced, as by a crawl, it is known exactly.
+    store(workspace, [Photo("table", "0", frozenset({"ใหมขาว"}))])
+    assert status(root)[1][NEW, RICE][0] == 4
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from aspects_db.spec import Spec, clean_tag
+from aspects_db.spec.words import without_marks
 
 LEFT, RIGHT = -1, 1
 SIDE_NAMES = {LEFT: "left", RIGHT: "right"}
@@ -31,6 +32,10 @@ class Pair(NamedTuple):
     @property
     def tag(self) -> str:
         return clean_tag(self.adjective + self.noun)
+
+    @property
+    def tag_without_marks(self) -> str:
+        return without_marks(self.adjective + self.noun)
 
 
 class Sides(BaseModel):

@@ -1,14 +1,45 @@
 """The forms in which words and tags are compared."""
 
-import re
 import unicodedata
 
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+import regex
+
+WORD = r"[\p{L}\p{M}\p{N}]+"
+"""A pattern for the `regex` module. Python's own \\w would end a word at each mark."""
+
+# Joiners and variation selectors spell nothing, nor does the dot that "İ" leaves in lower case.
+_UNSPOKEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Me}]+|(?<=i)\u0307")
+_NOT_IN_TAGS = regex.compile(r"[^\p{L}\p{N}\p{M},]+\p{M}*|(?<![\p{L}\p{M}])\p{M}+")
+_ASCII_NOT_IN_TAGS = bytes(code for code in range(128) if _NOT_IN_TAGS.match(chr(code)))
 
 
 def clean_tag(text: str) -> str:
-    """Flickr's clean form: lower case, letters and digits only. "Old-Dog" is "olddog"."""
-    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFC", text).lower())
+    """Flickr's clean form: letters with their marks, and digits, in lower case.
+
+    "Old-Dog" is "olddog". Marks are the vowels and tones of Thai, Hindi and many more.
+    """
+    return _clean_list(text).replace(",", "")
+
+
+def clean_tags(text: str) -> frozenset[str]:
+    """The clean form of each tag in a comma-separated list. One pass is much the quickest."""
+    return frozenset(filter(None, _clean_list(text).split(",")))
+
+
+def _clean_list(text: str) -> str:
+    if text.isascii():
+        return text.lower().encode().translate(None, _ASCII_NOT_IN_TAGS).decode()
+    return _NOT_IN_TAGS.sub("", spelling(text))
+
+
+def spelling(text: str) -> str:
+    """Text in lower case, in one of the ways to encode it that all look the same."""
+    return unicodedata.normalize("NFC", _UNSPOKEN.sub("", text.lower()))
+
+
+def without_marks(text: str) -> str:
+    """The clean form as databases before revision 0003 stored it, and their releases hold it."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text).lower()))
 
 
 def plain_word(text: str) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import regex
 from scipy import sparse
 
 from aspects_db.pipeline.annotation.arrays import Array, Sparse
@@ -12,7 +13,7 @@ from aspects_db.pipeline.annotation.english import English, Synset
 from aspects_db.pipeline.annotation.files.concepts import Concept
 from aspects_db.pipeline.annotation.senses import kinds_of, part_of, relatives, senses_of
 from aspects_db.pipeline.annotation.texts import STOP_WORDS, Texts, stem
-from aspects_db.spec import clean_tag
+from aspects_db.spec.words import WORD, clean_tag, spelling
 
 FEW_USES = 5
 _RELATIVE = 0.3
@@ -104,7 +105,7 @@ class _Forms:
         return self._columns.get(stem(clean_tag(word)), [])
 
     def of_text(self, text: str) -> list[int]:
-        words = set(re.findall(r"[^\W_]+", text.lower())) - STOP_WORDS
+        words = set(regex.findall(WORD, spelling(text))) - STOP_WORDS
         return [column for word in words for column in self.of_word(word)]
 
     def of_concept(self, concept: Concept) -> Weights:

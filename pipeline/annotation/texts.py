@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.annotation.arrays import Array, Sparse, divide
 from aspects_db.pipeline.annotation.english import English
+from aspects_db.spec.words import without_marks
 
 # scikit-learn's list holds some words for things that can be seen.
 STOP_WORDS = ENGLISH_STOP_WORDS - {"bill", "empty", "fire", "mill", "thick", "thin"}
@@ -70,7 +71,8 @@ class Texts:
 
 def in_english(texts: Texts, english: English) -> Array:
     """Which rows have enough English. Numbers and the shortest words tell nothing either way."""
-    telling = np.array([len(word) > 2 and word.isalpha() for word in texts.words], np.float32)
+    letters = map(without_marks, texts.words)
+    telling = np.array([len(word) > 2 and word.isalpha() for word in letters], np.float32)
     known = [word in STOP_WORDS or bool(english.spellings(word)) for word in texts.words]
     in_all, of_english = texts.weights @ telling, texts.weights @ (telling * known)
     return np.asarray((of_english > 0) & (of_english >= ENGLISH_SHARE * in_all))

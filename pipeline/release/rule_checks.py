@@ -23,15 +23,18 @@ def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
     """Rules 1 and 3."""
     pairs = set(record.lexicon.pairs())
     side_tags: dict[tuple[str, str, int], set[str]] = {}
+    bare_tags: dict[tuple[str, str, int], set[str]] = {}  # for photos stored without their marks
     for pair in pairs:
         side_tags.setdefault(pair[1:], set()).add(pair.tag)
+        bare_tags.setdefault(pair[1:], set()).add(pair.tag_without_marks)
     for photo_id, tags, *label in manifest[["photo_id", "tags", *Pair._fields]].to_numpy():
         pair, tags = Pair(*label), tags.split()
+        sides = side_tags if (tagged := pair.tag in tags) else bare_tags
         if pair not in pairs:
             yield f'photo {photo_id}: the lexicon has no "{_words(pair)}" on that side of that cell'
-        elif pair.tag not in tags:
+        elif not tagged and pair.tag_without_marks not in tags:
             yield f'photo {photo_id} is not tagged "{_words(pair)}"'
-        elif not side_tags.get((pair.noun, pair.aspect, -pair.polarity), set()).isdisjoint(tags):
+        elif not sides.get((pair.noun, pair.aspect, -pair.polarity), set()).isdisjoint(tags):
             yield f"photo {photo_id} is tagged with both sides of {pair.noun}/{pair.aspect}"
 
 

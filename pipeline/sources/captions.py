@@ -1,16 +1,15 @@
 """Finding the lexicon's pairs in running text."""
 
-import re
-import unicodedata
 from collections.abc import Container, Iterator, Sequence
 
+import regex
 from pluralizer import Pluralizer
 
-from aspects_db.spec import clean_tag
+from aspects_db.spec.words import WORD, clean_tag, spelling
 from aspects_db.thesaurus.lexicon import Pair
 
 # Words, and the punctuation that parts them. A hyphen inside a word parts nothing.
-_TOKEN = re.compile(r"[^\W_]+|[^\w\s-]|(?<!\w)-|-(?!\w)|\n")
+_TOKEN = regex.compile(WORD + r"|[^\w\s-]|(?<!\w)-|-(?!\w)|\n")
 _LINKS = {"and", "&", ",", "/"}
 _UNITS_OF_AGE = {unit + s for unit in ("day", "week", "month", "year", "yr") for s in ("", "s")}
 _BETWEEN_NOT_AND_ADJECTIVE = {"a", "an", "so", "very", "too"}
@@ -33,7 +32,7 @@ class PairFinder:
 
     def tags_in(self, text: str) -> frozenset[str]:
         """The tags of its pairs: bigdog and olddog for "two big old dogs"."""
-        words = _TOKEN.findall(unicodedata.normalize("NFC", text).lower())
+        words = _TOKEN.findall(spelling(text))
         found = self._tags.intersection(words)  # hashtags
         for end in range(2, len(words) + 1):
             for noun, start in _ending_at(words, end, self._nouns):

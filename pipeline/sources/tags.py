@@ -1,17 +1,11 @@
-"""Turning what a file holds into clean tags."""
+"""Turning a table's cell into clean tags."""
 
 import re
-import unicodedata
+
+from aspects_db.spec.words import clean_tags
 
 # NumPy prints a list with nothing but spaces between the quoted items: ['park' 'old dog'].
 _BETWEEN_ITEMS = re.compile(r"""[,;|\n\r]|['"] +['"]""")
-_NOT_IN_TAGS = re.compile(r"[^\w,]+|_+")
-
-
-def clean_tags(text: str) -> frozenset[str]:
-    """The clean form of each tag in a comma-separated list. One pass is much the quickest."""
-    tags = _NOT_IN_TAGS.sub("", unicodedata.normalize("NFC", text).lower()).split(",")
-    return frozenset(filter(None, tags))
 
 
 def split_list(text: str) -> list[str]:

@@ -16,11 +16,11 @@ from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.sources.spool import Numbered
-from aspects_db.pipeline.sources.tags import clean_tags
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.files import open_bytes
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
 from aspects_db.progress import Progress
+from aspects_db.spec.words import clean_tags
 
 SOURCE = "flickr"
 MIRROR = "https://multimedia-commons.s3-us-west-2.amazonaws.com/data/images"

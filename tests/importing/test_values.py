@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aspects_db.pipeline.sources.captions import PairFinder
-from aspects_db.pipeline.sources.tags import clean_tags, listed_tags
+from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.sources.values import photo_id, upload_time
-from aspects_db.spec import clean_tag
+from aspects_db.spec.words import clean_tag, clean_tags
 from aspects_db.thesaurus.lexicon import Pair
 
 FEBRUARY_13 = 1707782400
@@ -30,7 +30,27 @@ def test_upload_times(text, seconds):
     assert upload_time(text) == seconds
 
 
-@given(st.lists(st.text("aB é-_'1中", max_size=6)))
+@pytest.mark.parametrize(
+    ("text", "tag"),
+    [
+        *((word, word) for word in ("ข้าว", "ข่าว", "काम", "कम", "ẹ̀kọ́")),
+        ("Cafe\u0301 Noir", "cafénoir"),
+        ("İstanbul", "istanbul"),
+        ("old dog \u2764\ufe0f", "olddog"),
+        ("dog1\ufe0f\u20e3", "dog1"),
+        ("old \u0301dog", "olddog"),
+    ],
+)
+def test_a_tag_keeps_the_marks_that_spell_it(text, tag):
+    assert clean_tag(text) == tag
+
+
+def test_a_caption_is_not_cut_at_marks():
+    finder = PairFinder([Pair("बड़ा", noun, "size", 1) for noun in ("काम", "कम")])
+    assert finder.tags_in("एक बड़ा काम।") == {"बड़ाकाम"}
+
+
+@given(st.lists(st.text("aB é-_'1中ก\u0e48\u0301\u200d", max_size=6)))
 def test_a_list_is_cleaned_as_its_tags_are(tags):
     assert clean_tags(",".join(tags)) == set(map(clean_tag, tags)) - {""}
 

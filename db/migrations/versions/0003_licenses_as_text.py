@@ -25,6 +25,11 @@ def upgrade() -> None:
         "WHEN EXISTS (SELECT 1 FROM crawls) OR EXISTS (SELECT 1 FROM crawl_coverage) "
         "THEN 'flickr api' ELSE 'table' END WHERE source = 'flickr'"
     )
+    op.add_column(
+        "photos",
+        sa.Column("marks_dropped", sa.Boolean(), nullable=False, server_default=sa.false()),
+    )
+    op.execute("UPDATE photos SET marks_dropped = true")
     op.create_table(
         "review_actions",
         sa.Column("id", sa.Text(), primary_key=True),
