@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from aspects_db.errors import BadInput
 from aspects_db.spec import Spec, clean_tag
-from aspects_db.thesaurus.clashes import find_clashes
 from aspects_db.thesaurus.growth import Finding, Growth
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Origin, Refusal, Sides, fingerprint
 from aspects_db.thesaurus.offensive import is_sexualised
 from aspects_db.thesaurus.pairing import find_excluded_pairs, find_warnings
 from aspects_db.thesaurus.pins import Pins
-from aspects_db.thesaurus.seeds import choose_senses
+from aspects_db.thesaurus.seeds import choose_senses, find_clashes
 from aspects_db.thesaurus.wordnet import Use, WordNet, open_wordnet
 
 MAX_SEEDS_A_SIDE = 100

@@ -7,7 +7,7 @@ from aspects_db.spec import clean_tag
 from aspects_db.thesaurus.lexicon import Relation
 from aspects_db.thesaurus.offensive import is_offensive
 from aspects_db.thesaurus.pins import Pins
-from aspects_db.thesaurus.poles import Poles
+from aspects_db.thesaurus.side_senses import SideSenses
 from aspects_db.thesaurus.wordnet import Sense, Use, WordNet
 
 # The share of a word's use that must suit the side. Below it, tags would mean something else.
@@ -42,7 +42,7 @@ class Growth:
         self._seed_words = {use.word for uses in seeds.values() for use in uses}
         self._pins = pins
         self._excluded = excluded
-        self._poles = Poles(wordnet, seeds, pins)
+        self._senses = SideSenses(wordnet, seeds, pins)
 
     def run(self, rounds: int) -> dict[str, Finding]:
         """Each word met, by its tag: how it was first admitted, or else first refused."""
@@ -74,7 +74,7 @@ class Growth:
         near += [("see also", other) for other in sense.see_also]
         for relation, other in near:
             yield Step(relation, word, other, side)
-            if self._poles.side_of(other) == side:
+            if self._senses.side_of(other) == side:
                 via = word if word in other.words else other.words[0]
                 yield from (Step("antonym", via, far, -side) for far in other.antonyms)
 
@@ -82,7 +82,7 @@ class Growth:
         return step.via not in self._seed_words, get_args(Relation).index(step.relation), step
 
     def _on_side(self, word: str, side: int) -> list[Use]:
-        return [use for use in self._pins.uses(word) if self._poles.side_of(use.sense) == side]
+        return [use for use in self._pins.uses(word) if self._senses.side_of(use.sense) == side]
 
     def _leads_on(self, found: Finding) -> bool:
         use = found.use
@@ -104,7 +104,7 @@ class Growth:
         return Finding(use, step, number, refusal, seen)
 
     def _why_barred(self, use: Use, side: int) -> str | None:
-        sides = self._poles.sides_of(use.sense)
+        sides = self._senses.sides_of(use.sense)
         if clean_tag(use.word) in self._excluded:
             return "it is in thesaurus.exclude"
         if is_offensive(self._wordnet, use.word, use.sense):
@@ -125,7 +125,7 @@ class Growth:
             return "this sense is archaic, ironic or technical"
         if _is_seldom_an_adjective(uses, self._wordnet.other_uses(use.word)):
             return "it is mostly a noun, verb or adverb"
-        if _fit([other for other in uses if self._poles.suits(other, side)], uses) < MIN_FIT:
+        if _fit([other for other in uses if self._senses.suits(other, side)], uses) < MIN_FIT:
             return "it mostly means something else"
         if number > 1 and len(uses) == 1 and not use.seen:
             return "it is too rare to take after the first round"

@@ -1,6 +1,7 @@
-"""Which senses the user means by their seeds."""
+"""Which senses the user means by their seeds, and whether those can stand opposed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 
 from aspects_db.spec import Aspect
 from aspects_db.thesaurus.clusters import opposition, refer
@@ -59,3 +60,23 @@ def _best_uses(word: str, side: int, shares: dict[int, dict[Use, float]]) -> lis
         for use in uses
         if use is best or (use in direct and scores[use] >= _RUNNER_UP * scores[best])
     ]
+
+
+def find_clashes(aspect: str, seeds: dict[int, list[Use]], pins: Pins) -> Iterator[str]:
+    """Seeds that contradict each other. Degrees of one thing, such as warm and hot, do not."""
+    for left, right in product(seeds[LEFT], seeds[RIGHT]):
+        words = f'aspects.{aspect}: "{left.word}" (left) and "{right.word}" (right)'
+        if _is_synonym(left, right, pins) or _is_synonym(right, left, pins):
+            yield f"{words} are synonyms."
+        elif refer(left.sense.head, right.sense.head):
+            for third in seeds[LEFT] + seeds[RIGHT]:
+                degrees = [opposition(third.sense.head, use.sense.head) for use in (left, right)]
+                if all(degrees) and max(degrees) == 1:
+                    yield f'{words} are both the opposite of "{third.word}".'
+                    break
+
+
+def _is_synonym(seed: Use, other: Use, pins: Pins) -> bool:
+    """Whether the other word commonly means what the seed is taken to mean."""
+    common = [use for use in pins.uses(other.word) if use.seen or use == other]
+    return other.sense not in seed.sense.antonyms and any(u.sense is seed.sense for u in common)

@@ -22,7 +22,6 @@ from aspects_db.pipeline.sources.saving import save_spooled
 from aspects_db.pipeline.sources.sharding import find_shards, read_shards
 from aspects_db.pipeline.sources.spool import Numbered, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
-from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.sources.yfcc import read_yfcc
 from aspects_db.pipeline.tables import BadRow, encoding_of
 from aspects_db.pipeline.tables.rows import quoted
@@ -177,7 +176,7 @@ class _TableReading:
         spaced = " " in text
         if tags > 1 or (matched and spaced):
             self.has_other_separators = True
-        elif spaced and not self.pair_tags.isdisjoint(listed_tags(text, spaces=True)):
+        elif spaced and not self.pair_tags.isdisjoint(values.listed_tags(text, spaces=True)):
             self.pairs_if_spaced.add(line, text)
 
     def warn(self, path: Path) -> None:

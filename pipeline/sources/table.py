@@ -10,7 +10,6 @@ from typing import NamedTuple
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
-from aspects_db.pipeline.sources.tags import listed_tags
 from aspects_db.pipeline.tables import BadRow, read_rows
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
@@ -101,7 +100,7 @@ def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -
     return Photo(
         source,
         photo_id,
-        listed_tags(row["tags"], spaces=layout.space_separated),
+        values.listed_tags(row["tags"], spaces=layout.space_separated),
         title=row["title"] or None,
         owner=values.as_name(row["owner"]),
         license=values.given(row["license"]),

@@ -1,4 +1,4 @@
-"""Checking the values of an imported row."""
+"""Reading the cells of an imported row."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from functools import lru_cache
 from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
 from aspects_db.pipeline.tables.rows import quoted
+from aspects_db.spec.words import clean_tags
 
 MAX_ID_LENGTH = 255
 
@@ -17,6 +18,8 @@ _WEB_ADDRESS = re.compile(
     r"https?://([^\s/?#@]*@)?([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?([/?#][^\0-\x1f]*)?",
     re.IGNORECASE,
 )
+# NumPy prints a list with nothing but spaces between the quoted items: ['park' 'old dog'].
+_BETWEEN_ITEMS = re.compile(r"""[,;|\n\r]|['"] +['"]""")
 _NEVER_A_NAME = {"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "<na>", "\\n"}
 _NOTHING = _NEVER_A_NAME | {"na", "nan", "none", "null"}
 _SPREADSHEET_1970 = 25569
@@ -51,6 +54,16 @@ def photo_id(text: str) -> str:
         )
     # A column of whole numbers that has passed through floats.
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+
+
+def split_list(text: str) -> list[str]:
+    return [item for part in _BETWEEN_ITEMS.split(text) if (item := part.strip())]
+
+
+def listed_tags(text: str, *, spaces: bool = False) -> frozenset[str]:
+    """The clean tags of a table's cell. With `spaces`, a space also ends a tag."""
+    text = ",".join(text.split()) if spaces else text
+    return clean_tags(_BETWEEN_ITEMS.sub(",", text).replace("#", ","))
 
 
 def is_web_address(text: str) -> bool:

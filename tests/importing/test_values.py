@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aspects_db.pipeline.sources.captions import PairFinder
-from aspects_db.pipeline.sources.tags import listed_tags
-from aspects_db.pipeline.sources.values import photo_id, upload_time
+from aspects_db.pipeline.sources.values import listed_tags, photo_id, upload_time
 from aspects_db.spec.words import clean_tag, clean_tags
 from aspects_db.thesaurus.lexicon import Pair
 

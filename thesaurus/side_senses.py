@@ -8,7 +8,7 @@ from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.wordnet import Sense, Use, WordNet
 
 
-class Poles:
+class SideSenses:
     """The senses at the two ends of an aspect. docs/thesaurus.md gives the definition."""
 
     def __init__(self, wordnet: WordNet, seeds: dict[int, list[Use]], pins: Pins) -> None:
