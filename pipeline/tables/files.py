@@ -60,7 +60,7 @@ def guess_encoding(path: Path) -> str:
     """The encoding of one typical line among the first that are not ASCII."""
     with open_bytes(path) as stream:
         lines = iter(partial(stream.readline, _BLOCK), b"")
-        sample = list(islice(filterfalse(bytes.isascii, lines), 100)) or [b""]
+        sample = list(islice(filterfalse(bytes.isascii, lines), 100)) or [b"ascii"]
     # The library rules an encoding out at one stray byte, which must not decide for the whole file.
     sound = [line for line in sample if line.decode(errors="ignore").encode() == line]
     line = (sound if 2 * len(sound) >= len(sample) else sample)[0]

@@ -86,6 +86,11 @@ def test_every_form_gives_the_same_values(read, form):
     assert [row.values for row in read(FORMS[form])] == VALUES
 
 
+def test_ascii_is_read_without_a_word(read, caplog):
+    assert read("id,tags\n1,a\n") == [Row(2, {"id": "1", "tags": "a"})]
+    assert not caplog.text
+
+
 def test_lines_are_the_files_own_and_absent_values_are_blank(read):
     assert read('Title\nid,tags\n1,"a\nb"\n\n2\n', ["note"]) == [
         Row(3, {"id": "1", "tags": "a\nb", "note": ""}),
