@@ -6,7 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
-from aspects_db.db.tables import approvals, downloads, photos, review_events, takedowns
+from aspects_db.db.tables import (
+    approvals,
+    downloads,
+    photos,
+    review_actions,
+    review_events,
+    takedowns,
+)
 from aspects_db.events import Approval, Event, Kind
 
 
@@ -34,6 +41,23 @@ def _events(connection: Connection, wanted: ColumnElement[bool]) -> dict[int, Ev
         event_id = values.pop("id")
         events[event_id] = Event(**values)
     return events
+
+
+def add_action(connection: Connection, action: str, event: int | None) -> None:
+    connection.execute(insert(review_actions), {"id": action, "event": event})
+
+
+def action_events(connection: Connection, action: str) -> list[int | None]:
+    """Empty until a browser's action arrives. Then its event, or None if it changed nothing."""
+    query = select(review_actions.c.event).where(review_actions.c.id == action)
+    return list(connection.scalars(query))
+
+
+def load_reviewers(connection: Connection) -> list[str]:
+    """Every name in the log, in the order of first appearance."""
+    name = review_events.c.reviewer
+    query = select(name).group_by(name).order_by(func.min(review_events.c.id))
+    return list(connection.scalars(query))
 
 
 def add_approval(connection: Connection, approval: Approval) -> None:

@@ -6,6 +6,7 @@ That finds an approval from the site, from the command line, or from a time when
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.states import Crashed
 
 from aspects_db.flows.build import GATE
+from aspects_db.flows.runs import BuildRun, Phase
 from aspects_db.pipeline.review.approval import is_approved
 from aspects_db.workspace import Workspace
 
@@ -28,7 +30,8 @@ _FAILURE_PREFIX = "Flow run encountered an exception: "
 
 
 @contextmanager
-def watching(root: Path, deployments: Sequence[UUID]) -> Iterator[None]:
+def watching(root: Path, deployments: Sequence[UUID], builds: list[BuildRun]) -> Iterator[None]:
+    """`builds` is kept up to date with this workspace's runs of the build flow."""
     stop = threading.Event()
 
     def watch() -> None:
@@ -38,6 +41,7 @@ def watching(root: Path, deployments: Sequence[UUID]) -> Iterator[None]:
             try:
                 with get_client(sync_client=True) as client:
                     watcher.look(client)
+                builds[:] = watcher.builds.values()
             except Exception as error:  # noqa: BLE001 - a half-edited spec or a busy server passes
                 trouble = f"Cannot resume runs for now: {error}"
             if trouble and trouble != last_trouble:
@@ -64,6 +68,7 @@ class _Watcher:
     def __init__(self, root: Path, deployments: Sequence[UUID]) -> None:
         self._root, self._deployments = root, deployments
         self._open: dict[UUID, StateType | None] = {}
+        self.builds: dict[UUID, BuildRun] = {}
 
     def look(self, client: SyncPrefectClient) -> None:
         runs = {r.id: r for r in _runs(client, self._deployments, [*_UNDER_WAY, StateType.PAUSED])}
@@ -73,6 +78,12 @@ class _Watcher:
                 _log.info(f"Run {run.name}: {news}")
             if run.state and not run.state.is_final():
                 self._open[run.id] = run.state_type
+            # Of the flows, only the build has a review.
+            if (
+                run.parameters.get("workspace") == str(self._root)
+                and "review_url" in run.parameters
+            ):
+                self.builds[run.id] = _as_build(run)
         waiting = [
             run
             for run in runs.values()
@@ -100,6 +111,13 @@ def _is_at_the_gate(run: FlowRun) -> bool:
     return bool(
         state and state.is_paused() and (state.state_details.pause_key or "").startswith(GATE)
     )
+
+
+def _as_build(run: FlowRun) -> BuildRun:
+    phase: Phase = "waiting" if _is_at_the_gate(run) else "running"
+    if run.state and run.state.is_final():
+        phase = "done" if run.state.is_completed() else "failed"
+    return BuildRun(run.name, phase, time.time(), _news(run) or "")
 
 
 def _news(run: FlowRun) -> str | None:

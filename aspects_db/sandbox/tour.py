@@ -19,9 +19,15 @@ from aspects_db.sandbox.demo import demo_population
 from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.server import Sandbox
 from aspects_db.workspace import Workspace, write_atomically
+from aspects_db.workspace.folder import GUIDE_FILE
 from aspects_db.workspace.lexicon import current_lexicon
 
 _REVIEWER = "demo script"
+_GUIDE = (
+    "In these generated pictures the shape is the noun, the stripes' slant the aspect, and the "
+    "colour the side. Accept if most share a slant, and a colour unlike the opposite side's. "
+    "Reject if slants and colours go every way."
+)
 _CHANGES: dict[str, dict[str, object]] = {
     "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000},
     "release": {
@@ -36,7 +42,9 @@ def demo_workspace(folder: Path) -> Workspace:
     spec = tomlkit.parse(text)
     for table, values in _CHANGES.items():
         spec.setdefault(table, {}).update(values)
-    return Workspace.create(folder, tomlkit.dumps(spec))
+    workspace = Workspace.create(folder, tomlkit.dumps(spec))
+    write_atomically(workspace.root / GUIDE_FILE, _GUIDE.encode())
+    return workspace
 
 
 @contextmanager

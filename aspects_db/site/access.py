@@ -7,7 +7,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.review.tokens import token_holders
+from aspects_db.pipeline.review.tokens import token_hashes
 from aspects_db.workspace import Workspace
 
 URL_SETTING = "ASPECTS_DB_REVIEW_URL"
@@ -28,7 +28,7 @@ class Access:
         if is_wildcard(host):
             names.add(socket.gethostname().lower())
         needs_token = bool(public_url) or not _is_loopback(host)
-        if needs_token and not token_holders(workspace.root):
+        if needs_token and not token_hashes(workspace.root):
             raise BadInput(
                 f"Others can reach a site on {public_url or host}, so each reviewer needs a token. "
                 "Make them with `aspects-db review token NAME`, then serve again."

@@ -1,6 +1,6 @@
 """The web application: its routes, and how failures are shown."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
@@ -10,27 +10,39 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.middleware.sessions import SessionMiddleware
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.flows.runs import BuildRun
 from aspects_db.site.access import Access
+from aspects_db.site.approving import Approver
 from aspects_db.site.context import SignInNeeded, Site
 from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.guard import Guard
 from aspects_db.site.monitor import Monitor
-from aspects_db.site.routes import images, overview, sheets, signing, steps
+from aspects_db.site.routes import approval, images, overview, sheets, signing, steps
+from aspects_db.site.sessions import SESSION_SECONDS, Sessions
 from aspects_db.site.templating import render
 
 
 @contextmanager
 def open_app(
-    root: Path, access: Access, on_approval: Callable[[], None] | None = None
+    root: Path, access: Access, runs: Sequence[BuildRun] | None = None
 ) -> Iterator[FastAPI]:
     with closing(Monitor(root)) as monitor, closing(Fetcher(lambda: monitor.workspace)) as fetcher:
         app = FastAPI(openapi_url=None)
-        app.state.site = Site(access, monitor, fetcher, on_approval)
-        for routes in (images, steps, sheets, overview, signing):
+        site = Site(access, Sessions(root), monitor, fetcher, Approver(monitor), runs)
+        app.state.site = site
+        for routes in (images, steps, sheets, overview, approval, signing):
             app.include_router(routes.router)
         app.mount("/static", StaticFiles(packages=[("aspects_db.site", "static")]))
+        app.add_middleware(
+            SessionMiddleware,
+            secret_key=site.sessions.secret,
+            session_cookie=f"aspects-db-session-{site.key}",
+            max_age=SESSION_SECONDS,
+            https_only=(access.public_url or "").startswith("https:"),
+        )
         app.add_middleware(Guard, access=access)
         for kind in (SignInNeeded, AspectsDbError, HTTPException, RequestValidationError):
             app.add_exception_handler(kind, _explain)
@@ -38,14 +50,14 @@ def open_app(
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    """The script retries after a status of 401 or 500 and above, and gives up after any other."""
+    """The script gives a request up after a status of 400 or 404, and retries after any other."""
     from_script = request.url.path.startswith("/api/")
     match error:
         case SignInNeeded() if not from_script:
             then = request.url.replace(scheme="", netloc="") if request.method == "GET" else "/"
             return RedirectResponse(f"/sign-in?{urlencode({'then': then})}", 303)
         case SignInNeeded():
-            status, message = 401, "Sign in again."
+            status, message = 401, "You are signed out."
         case HTTPException():
             status, message = error.status_code, error.detail
         case RequestValidationError():

@@ -27,10 +27,12 @@ class Assigner:
         self._assignments: dict[str, _Assignment] = {}
         self._lock = threading.Lock()
 
-    def skip(self, reviewer: str, words: Words) -> None:
+    def skip(self, reviewer: str, words: Words, *, undo: bool = False) -> None:
         with self._lock:
             own = self._assignments.setdefault(reviewer, _Assignment())
-            own.skipped = [*(other for other in own.skipped if other != words), words]
+            own.skipped = [other for other in own.skipped if other != words]
+            if not undo:
+                own.skipped.append(words)
 
     def assign(self, board: Board, reviewer: str, showing: Words | None) -> list[Words]:
         """The pairs that come after the one on a reviewer's screen."""

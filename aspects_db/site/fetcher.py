@@ -13,6 +13,7 @@ from aspects_db.workspace import Workspace
 # several run at once. The limit for each host is in the database, and holds across them all.
 _THREADS, _BATCH = 3, 10
 _RETRY_SECONDS = 60
+_SLOW_SECONDS = 5
 
 
 class Fetcher:
@@ -20,6 +21,7 @@ class Fetcher:
         self._workspace = workspace
         self._wanted: dict[int, tuple[int, int]] = {}  # by row: urgency, then order of asking
         self._running: set[int] = set()
+        self._asked_at: dict[int, float] = {}  # of those wanted or running
         self._failures: dict[int, tuple[float, str]] = {}
         self._turns = itertools.count()
         self._changed = threading.Condition()
@@ -34,12 +36,22 @@ class Fetcher:
                 if row not in self._running and not self.failure(row):
                     place = urgency, next(self._turns)
                     self._wanted[row] = min(place, self._wanted.get(row, place))
+                    self._asked_at.setdefault(row, time.monotonic())
             self._changed.notify_all()
 
     def failure(self, row: int) -> str | None:
         """Why a recent try failed, for a reason that may pass."""
         at, reason = self._failures.get(row, (0, ""))
         return reason if reason and time.monotonic() - at < _RETRY_SECONDS else None
+
+    def is_slow(self, row: int) -> bool:
+        now = time.monotonic()
+        return now - self._asked_at.get(row, now) > _SLOW_SECONDS
+
+    def forget_failures(self) -> None:
+        """So that those photos are tried again as soon as a sheet wants them."""
+        with self._changed:
+            self._failures = {}
 
     def close(self) -> None:
         with self._changed:
@@ -60,6 +72,8 @@ class Fetcher:
             with self._changed:
                 self._failures |= {row: (time.monotonic(), why) for row, why in failures.items()}
                 self._running.difference_update(rows)
+                for row in rows:
+                    del self._asked_at[row]
 
     def _fetch(self, rows: list[int]) -> dict[int, str]:
         try:

@@ -13,7 +13,7 @@ from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion,
 from aspects_db.pipeline.rules.verdicts import Words, replay
 from aspects_db.site.recount import recount, recount_apart
 from aspects_db.workspace import Workspace
-from aspects_db.workspace.folder import SPEC_FILE
+from aspects_db.workspace.folder import GUIDE_FILE, SPEC_FILE
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,14 @@ class Monitor:
         """With the spec that the board was counted under."""
         return Workspace(self.root, self._board.snapshot.spec)
 
+    @property
+    def guide(self) -> str:
+        """How to read the demo's generated photos. Any other workspace has none."""
+        try:
+            return (self.root / GUIDE_FILE).read_text("utf-8", errors="replace").strip()
+        except OSError:
+            return ""
+
     def current(self) -> tuple[Board, int]:
         """The board with every verdict so far, whichever process logged it, and its version."""
         with self._lock:
@@ -56,6 +64,11 @@ class Monitor:
                 self._board, self._replayed = board.updated(review, approval), True
                 self._version += 1
             return self._board, self._version
+
+    def fresh(self) -> Board:
+        """With the photos and the spec as they are at this moment."""
+        self.install(recount(self.root))
+        return self.current()[0]
 
     def install(self, board: Board) -> None:
         with self._lock:

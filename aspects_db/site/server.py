@@ -1,19 +1,24 @@
 """Running the site in a thread of this process."""
 
 import errno
+import logging
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.flows.runs import BuildRun
 from aspects_db.site.access import Access, is_wildcard
 from aspects_db.site.app import open_app
-from aspects_db.workspace import Workspace
+from aspects_db.site.sessions import site_folder
+from aspects_db.workspace import Workspace, write_atomically
+
+log = logging.getLogger(__name__)
 
 _PARTING_SECONDS = 2
 
@@ -24,11 +29,17 @@ def serve_site(
     *,
     host: str = "127.0.0.1",
     port: int,
-    on_approval: Callable[[], None] | None = None,
+    runs: Sequence[BuildRun] | None = None,
 ) -> Iterator[str]:
-    """Serve the site until the block ends, and yield its address. Port 0 picks a free one."""
+    """Serve the site until the block ends, and yield its address. Port 0 picks a free one.
+
+    A caller that runs the build flow gives `runs`, and keeps it up to date.
+    """
     access = Access.of(Workspace.open(workspace_root), host)
-    with _listen(host, port) as listener, open_app(workspace_root, access, on_approval) as app:
+    with (
+        _listen(host, port) if port else _listen_as_before(workspace_root, host) as listener,
+        open_app(workspace_root, access, runs) as app,
+    ):
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -54,6 +65,23 @@ def serve_site(
 def _address(host: str, port: int) -> str:
     name = socket.gethostname() if is_wildcard(host) else f"[{host}]" if ":" in host else host
     return f"http://{name}:{port}"
+
+
+def _listen_as_before(root: Path, host: str) -> socket.socket:
+    """On the port that was picked last time, since a browser keeps unsent verdicts by port."""
+    path = site_folder(root) / "port"
+    last = 0
+    with suppress(OSError, ValueError, OverflowError, BadInput):
+        last = int(path.read_text())
+        return _listen(host, last)
+    listener = _listen(host, 0)
+    if last:
+        log.warning(
+            f"Port {last}, which the site last had, is in use. If a browser holds unsent verdicts, "
+            f"free it and run `aspects-db review serve --port {last}`."
+        )
+    write_atomically(path, str(listener.getsockname()[1]).encode())
+    return listener
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -20,6 +20,7 @@ from aspects_db.workspace.remote import RemoteFolder, stored_at
 from aspects_db.workspace.store import ImageStore, LocalStore, RemoteStore
 
 SPEC_FILE = "aspects.toml"
+GUIDE_FILE = "demo-guide.txt"  # which the review site shows above each sheet
 
 _log = logging.getLogger(__name__)
 

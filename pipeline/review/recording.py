@@ -1,71 +1,127 @@
-"""Adding one thing to the log. Each is safe to repeat, and none is refused for being late."""
+"""Adding a reviewer's action to the log. Each is safe to repeat, and none is too late."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from sqlalchemy import Connection
 
 from aspects_db.db.photos import photos_by_row
-from aspects_db.db.review import append_events, load_events, load_pair_events
+from aspects_db.db.review import (
+    action_events,
+    add_action,
+    append_events,
+    load_pair_events,
+    load_reviewers,
+)
 from aspects_db.errors import BadInput
 from aspects_db.events import Event, Kind
 from aspects_db.pipeline.rules.usable import Strike
-from aspects_db.pipeline.rules.verdicts import Words, replay
+from aspects_db.pipeline.rules.verdicts import Words, replay, reviewer_name
 from aspects_db.workspace import Workspace
 
 MAX_NOTE_LENGTH = 2000
 
 
-def record_vote(workspace: Workspace, vote: Event, seen: int) -> list[Event]:
-    """Log a vote cast on a page that knew the log up to the event `seen`.
+class Recorder:
+    """One action on one pair. `logged` is its event, or None while it has changed nothing."""
 
-    Return the opposite votes that others have cast since, which its reviewer cannot have seen.
-    """
-    with workspace.database.write() as connection:
-        review = replay(load_pair_events(connection, vote.adjective, vote.noun))
-        votes = list(review.votes.get((vote.adjective, vote.noun), {}).values())
-        later = [event for n, event in review.standing.items() if n > seen and event in votes]
+    def __init__(self, connection: Connection, reviewer: str, words: Words) -> None:
+        self._connection, self._words = connection, words
+        self._reviewer = reviewer_name(reviewer, load_reviewers(connection))
+        self._events = load_pair_events(connection, *words)
+        self._review = replay(self._events)
+        self.logged: int | None = None
+
+    def vote(self, kind: Kind, seen: int, note: str | None = None) -> list[Event]:
+        """Log a vote cast on a page that knew the log up to the event `seen`.
+
+        Return the opposite votes that others have cast since, which its reviewer cannot have seen.
+        """
+        vote = self._event(kind, note)
+        votes = list(self._review.votes.get(self._words, {}).values())
+        later = [event for n, event in self._review.standing.items() if n > seen and event in votes]
         # To repeat one's vote after reading another's is to have the last word. Else it is an echo.
         if not any(_says_no_more(vote, earlier) for earlier in [*later, *votes[-1:]]):
-            append_events(connection, [vote])
-    return [event for event in later if event.reviewer != vote.reviewer and event.kind != vote.kind]
+            self._log(vote)
+        return [event for event in later if event.reviewer != vote.reviewer and event.kind != kind]
 
+    def note(self, text: str) -> None:
+        note = self._event(Kind.NOTE, text)
+        if text and not any(_says_no_more(note, one) for one in self._review.standing.values()):
+            self._log(note)
 
-def record_note(workspace: Workspace, note: Event) -> None:
-    with workspace.database.write() as connection:
-        standing = replay(load_pair_events(connection, note.adjective, note.noun)).standing
-        if note.note and not any(_says_no_more(note, earlier) for earlier in standing.values()):
-            append_events(connection, [note])
+    def strike(self, row: int, *, whole_owner: bool) -> None:
+        """Strike a photo out of the pair, or all that its owner has or will have in the pair."""
+        self._strike(find_strike(self._connection, self._words, row, whole_owner=whole_owner))
 
+    def undo_action(self, action: str) -> None:
+        """Take back whatever an earlier action did, which may be nothing."""
+        for number in action_events(self._connection, action):
+            if number:
+                self.undo(number)
 
-def record_strike(
-    workspace: Workspace, words: Words, reviewer: str, row: int, *, whole_owner: bool
-) -> None:
-    """Strike a photo out of a pair, or all that its owner has or will have in the pair."""
-    with workspace.database.write() as connection:
-        if not (photo := photos_by_row(connection, [row]).get(row)):
-            raise BadInput("That photo is no longer in the workspace.")
-        if whole_owner and not photo.owner:
-            raise BadInput(f"The owner of photo {photo.photo_id} is not known.")
-        target = (None, photo.owner) if whole_owner else (photo.photo_id, None)
-        strike = Strike(*words, photo.source, *target)
-        if strike not in replay(load_pair_events(connection, *words)).strikes:
-            fields = strike._asdict()
-            append_events(connection, [Event(kind=Kind.STRIKE, reviewer=reviewer, **fields)])
-
-
-def record_undo(workspace: Workspace, number: int, reviewer: str) -> None:
-    """Take back one's own vote or note, or anyone's strike."""
-    with workspace.database.write() as connection:
-        events = load_events(connection, after=number - 1)
-        if not (event := events.get(number)) or event.kind == Kind.UNDO:
+    def undo(self, number: int) -> None:
+        """Take back one's own vote or note, or anyone's strike, or the restoring of a strike."""
+        event = self._events.get(number)
+        if event and event.undoes and (undone := self._events[event.undoes]).kind == Kind.STRIKE:
+            self._strike(_strike_of(undone))
+        elif not event or event.kind == Kind.UNDO:
             raise BadInput("There is nothing there to undo.")
-        if event.reviewer != reviewer and event.kind != Kind.STRIKE:
+        elif event.kind == Kind.STRIKE:
+            # It may have been restored and struck again, under a new number.
+            for other, standing in self._review.standing.items():
+                if standing.kind == Kind.STRIKE and _strike_of(standing) == _strike_of(event):
+                    self._log(self._event(Kind.UNDO, undoes=other))
+        elif event.reviewer.casefold() != self._reviewer.casefold():
             raise BadInput(f"Only {event.reviewer} can undo that. Cast your own vote instead.")
-        if all(later.undoes != number for later in events.values()):
-            undo = Event(
-                kind=Kind.UNDO,
-                adjective=event.adjective,
-                noun=event.noun,
-                reviewer=reviewer,
-                undoes=number,
-            )
-            append_events(connection, [undo])
+        elif number in self._review.standing:
+            self._log(self._event(Kind.UNDO, undoes=number))
+            if event.note and event.kind != Kind.NOTE:  # it came with the vote, and outlives it
+                append_events(self._connection, [self._event(Kind.NOTE, event.note)])
+
+    def _strike(self, strike: Strike) -> None:
+        if strike not in self._review.strikes:
+            self._log(replace(self._event(Kind.STRIKE), **strike._asdict()))
+
+    def _event(self, kind: Kind, note: str | None = None, undoes: int | None = None) -> Event:
+        (adjective, noun), name = self._words, self._reviewer
+        return Event(
+            kind=kind, adjective=adjective, noun=noun, reviewer=name, note=note, undoes=undoes
+        )
+
+    def _log(self, event: Event) -> None:
+        [self.logged] = append_events(self._connection, [event])
+
+
+@contextmanager
+def recording(
+    workspace: Workspace, reviewer: str, words: Words, action: str | None
+) -> Iterator[Recorder | None]:
+    """A transaction for the action with this id. None if it has arrived before.
+
+    A request that the browser gave up on may still arrive, long after its repeat and the next.
+    """
+    with workspace.database.write() as connection:
+        if action and action_events(connection, action):
+            yield None
+            return
+        yield (recorder := Recorder(connection, reviewer, words))
+        if action:
+            add_action(connection, action, recorder.logged)
+
+
+def find_strike(connection: Connection, words: Words, row: int, *, whole_owner: bool) -> Strike:
+    if not (photo := photos_by_row(connection, [row]).get(row)):
+        raise BadInput("That photo is no longer in the workspace.")
+    if whole_owner and not photo.owner:
+        raise BadInput(f"The owner of photo {photo.photo_id} is not known.")
+    target = (None, photo.owner) if whole_owner else (photo.photo_id, None)
+    return Strike(*words, photo.source, *target)
+
+
+def _strike_of(event: Event) -> Strike:
+    return Strike(event.adjective, event.noun, event.source or "", event.photo_id, event.owner)
 
 
 def _says_no_more(event: Event, earlier: Event) -> bool:

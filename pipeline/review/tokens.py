@@ -23,7 +23,7 @@ class _Tokens(BaseModel):
 def issue_token(root: Path, reviewer: str) -> str:
     """A new token, which replaces the reviewer's old one."""
     token = secrets.token_urlsafe(24)
-    _change(root, reviewer, _hash(token))
+    _change(root, reviewer, hash_secret(token))
     return token
 
 
@@ -31,13 +31,14 @@ def revoke_token(root: Path, reviewer: str) -> None:
     _change(root, reviewer, None)
 
 
-def token_holders(root: Path) -> list[str]:
-    return list(_load(root).sha256)
+def token_hashes(root: Path) -> dict[str, str]:
+    """By reviewer."""
+    return _load(root).sha256
 
 
 def holder_of(root: Path, token: str) -> str | None:
-    wanted = _hash(token.strip())
-    return next((name for name, known in _load(root).sha256.items() if known == wanted), None)
+    wanted = hash_secret(token.strip())
+    return next((name for name, known in token_hashes(root).items() if known == wanted), None)
 
 
 def _change(root: Path, reviewer: str, digest: str | None) -> None:
@@ -63,6 +64,6 @@ def _load(root: Path) -> _Tokens:
         ) from None
 
 
-def _hash(token: str) -> str:
-    # A token is long and random, so a quick hash is as safe as a slow one.
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+def hash_secret(secret: str) -> str:
+    # It is long and random, so a quick hash is as safe as a slow one.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

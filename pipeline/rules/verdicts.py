@@ -56,6 +56,9 @@ class Review:
             if self.verdicts.get(words) != _settle(list(votes.values()), 1)
         )
 
+    def is_tied(self, words: Words) -> bool:
+        return bool(votes := self.votes.get(words, {})) and _majority(votes.values()) is None
+
     def waits_for(self, words: Words) -> str | None:
         """Why a pair that has votes has no verdict."""
         if not (votes := len(self.votes.get(words, ()))) or words in self.verdicts:

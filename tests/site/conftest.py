@@ -1,12 +1,14 @@
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from aspects_db.site import serve_site
+from tests.site.pages import enter
+from tests.site.relay import Relay
 from tests.site.support import Reviewer
-from tests.support import require
+from tests.support import free_port, require
 
 
 @pytest.fixture
@@ -15,6 +17,19 @@ def serve():
         yield lambda workspace, port=0, **options: sites.enter_context(
             serve_site(workspace.root, port=port, **options)
         )
+
+
+@pytest.fixture
+def relayed(serve):
+    """Serves a workspace behind a relay."""
+    with closing(Relay()) as relay:
+
+        def start(workspace):
+            relay.site_port = free_port()
+            serve(workspace, relay.site_port)
+            return relay
+
+        yield start
 
 
 @pytest.fixture
@@ -27,8 +42,9 @@ def sign_in():
 def chromium():
     require(shutil.which("chromium"), "needs chromium on the PATH")
     expect.set_options(timeout=30_000)
+    names = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=names)
 
 
 @pytest.fixture
@@ -36,20 +52,17 @@ def browse(chromium, serve):
     """Opens the site as a reviewer. A script's error, or a request to another host, fails."""
     contexts, faults = [], []
 
-    def browse(url, name="one"):
-        contexts.append(chromium.new_context(viewport={"width": 1280, "height": 720}))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on(
+    def browse(url, name="one", **options):
+        options = {"viewport": {"width": 1280, "height": 720}, "base_url": url} | options
+        contexts.append(context := chromium.new_context(**options))
+        context.on("weberror", lambda one: faults.append(one.error))
+        context.on("dialog", faults.append)
+        context.on(
             "console", lambda line: "Content Security" in line.text and faults.append(line.text)
         )
-        page.on("request", lambda one: one.url.startswith(url) or faults.append(one.url))
-        page.goto(url)
-        page.get_by_label("Your name").fill(name)
-        page.keyboard.press("Enter")
-        page.wait_for_selector("[data-ready]")
-        return page
+        context.on("request", lambda one: one.url.startswith(url) or faults.append(one.url))
+        page = context.new_page()
+        return enter(page, name) if name else page
 
     yield browse
     for context in contexts:

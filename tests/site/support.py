@@ -62,6 +62,14 @@ def log(workspace):
     return [f"{e.reviewer} {e.kind} {e.adjective} {e.noun}" for e in events]
 
 
+def notes(workspace):
+    with workspace.database.read() as connection:
+        events = load_events(connection)
+    undone = {event.undoes for event in events.values()}
+    kept = [event for number, event in events.items() if event.note and number not in undone]
+    return {f"{event.adjective} {event.noun}": event.note for event in kept}
+
+
 def status(workspace):
     return json.loads(cli("-w", workspace.root, "status", "--json").stdout)
 

@@ -41,7 +41,7 @@ def test_bad_requests_get_a_message(workspace, serve, sign_in):
     assert "no longer" in one.act("strike", "old dog", target=999, status=400)["error"]
     assert "nothing" in one.act("undo", "old dog", target=999, status=400)["error"]
     assert one.post("/api/step", data="x" * 40_000).status_code == 413
-    assert one.approve("[1]").status_code == 400
+    assert "Not approved" in one.approve("[1]").text
     assert one.get(f"/images/{'0' * 64}.jpg").status_code == 404
     assert sign_in(url, " ").welcome.status_code == 403
     assert log(workspace) == []

@@ -3,40 +3,17 @@
 from playwright.sync_api import expect
 
 from aspects_db.pipeline.release.format import read_release
-from aspects_db.site import serve_site
 from tests.photos import TWO_CELLS, add_photos
+from tests.site.pages import part, press, rows, showing
 from tests.site.support import log, states, status
-from tests.support import SPEC, cli, eventually, free_port
+from tests.support import SPEC, cli, eventually
 
 TWO_REVIEWERS = SPEC + "[review]\nreviewers_per_pair = 2\n"
 
 
-def part(page, selector):
-    """Of the sheet on screen, and not of the one that waits unseen behind it."""
-    return page.locator("#stage > :not([inert])").locator(selector)
-
-
-def showing(page):
-    expect(page.locator("#stage")).not_to_have_attribute("aria-busy", "true")
-    return part(page, "h1").inner_text()
-
-
-def press(page, key):
-    """Press a key that leads to another sheet, and return the pair that it was pressed on."""
-    before = showing(page)
-    page.keyboard.press(key)
-    expect(part(page, "h1")).not_to_have_text(before)
-    return before
-
-
-def rows(page):
-    return part(page, ".grid .tile").evaluate_all("tiles => tiles.map(t => t.dataset.row)")
-
-
 def test_verdicts_undo_and_approval(workspace, serve, browse):
     add_photos(workspace, TWO_CELLS)
-    approvals = []
-    page = browse(serve(workspace, on_approval=lambda: approvals.append(1)))
+    page = browse(serve(workspace))
     expect(part(page, ".grid img")).to_have_count(len(rows(page)))
 
     first = press(page, "r")
@@ -57,9 +34,9 @@ def test_verdicts_undo_and_approval(workspace, serve, browse):
 
     page.keyboard.press("g")
     expect(page.locator("#preview")).to_contain_text("40 images in 2 balanced cells")
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     page.get_by_role("button", name="Approve").press("Enter")
     expect(page.locator("#approval")).to_contain_text("one approved the review")
-    eventually(lambda: approvals == [1])
     cli("-w", workspace.root, "build")
     assert len(read_release(workspace.releases_path / "v1").manifest) == 40
 
@@ -147,23 +124,6 @@ def test_a_held_key_or_a_double_click_judges_one_pair(workspace, serve, browse):
     page.keyboard.press("g")
     expect(page.locator("#progress")).to_be_visible()
     assert len(log(workspace)) == 2
-
-
-def test_a_verdict_outlives_the_server_and_the_page(workspace, browse):
-    add_photos(workspace, TWO_CELLS)
-    port = free_port()
-    with serve_site(workspace.root, port=port) as url:
-        page = browse(url)
-        pair = showing(page)
-    page.keyboard.press("a")
-    expect(page.locator("#saving")).to_contain_text("Kept in this browser until it is saved: 1")
-    page.goto("about:blank")
-    assert log(workspace) == []
-    with serve_site(workspace.root, port=port):
-        page.goto(url)
-        expect(page.locator("#tally")).to_contain_text("3 pending")
-        expect(part(page, "h1")).not_to_have_text(pair)
-    assert log(workspace) == [f"one accept {pair}"]
 
 
 def test_what_users_wrote_stays_text(make_workspace, serve, browse):

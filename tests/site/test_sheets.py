@@ -51,7 +51,7 @@ def test_a_photo_that_cannot_be_had_says_why(workspace, serve, sign_in, tmp_path
         workspace, [Photo("table", "x", frozenset(["olddog"]), file=str(tmp_path / "disk/x.jpg"))]
     )
     sheet = sign_in(serve(workspace)).full_sheet("old dog")
-    assert re.search("1 photo could not be fetched.*disk: the folder is missing", words_of(sheet))
+    assert re.search("1 of 19 photos could not.*disk: the folder is missing", words_of(sheet))
 
 
 def test_a_large_image_is_shown_small_and_zoomed_whole(workspace, serve, sign_in):

@@ -10,6 +10,7 @@ from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel, print_release, print_scores, print_whereabouts
 from aspects_db.cli.terminal import progress_bars
 from aspects_db.errors import ReviewNeeded
+from aspects_db.flows.runs import BuildRun
 from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
@@ -47,30 +48,35 @@ def demo(folder: Path, review: bool) -> None:
             pairs = len(outcome.funnel.pending)
             click.echo(f"The flow stopped at the review gate, with {pairs} pairs to review.")
             if review:
-                _await_approval(workspace)
+                outcome = _review_and_run(workspace)
             else:
                 script = answer_review(workspace, population)
                 click.echo(f"No person reviews the demo: its verdicts are scripted, in {script}\n")
-            outcome = _run_flow(workspace, crawl=False)
+                outcome = _run_flow(workspace, crawl=False)
     _report(outcome)
 
 
-def _await_approval(workspace: "Workspace") -> None:
+def _review_and_run(workspace: "Workspace") -> "Run":
     from aspects_db.pipeline.review.approval import is_approved
     from aspects_db.site import serve_site
 
-    with serve_site(workspace.root, port=0) as site:
+    runs = [BuildRun("demo", "waiting", time.time())]
+    with serve_site(workspace.root, port=0, runs=runs) as site:
         click.echo(
             f"\nReview them at {site}\n"
-            "In a sound pair, the stripes share an angle and the shapes a hue. A few are planted "
-            "to mislead.\nThe demo goes on when you approve, which you may do at any point."
+            "Each sheet says how to read the generated pictures.\n"
+            "The demo goes on when you approve, which you may do at any point."
         )
         try:
             while not is_approved(workspace):
                 time.sleep(0.5)
         except KeyboardInterrupt:
             raise ReviewNeeded("\nYour verdicts are kept. The same command goes on.") from None
-        time.sleep(1)  # for the browser to load the page that confirms it
+        runs[0] = BuildRun("demo", "running", time.time())
+        outcome = _run_flow(workspace, crawl=False)
+        runs[0] = BuildRun("demo", "done", time.time())
+        time.sleep(2)  # for an open page to hear of it
+    return outcome
 
 
 def _run_flow(workspace: "Workspace", *, crawl: bool = True) -> "Run":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from aspects_db.cli.context import open_workspace
+from aspects_db.flows.runs import BuildRun
 from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
@@ -31,10 +32,11 @@ def serve(prefect_port: int, port: int, host: str, work_pool: str | None) -> Non
 
     workspace = open_workspace()
     own_server = not workspace.setting("PREFECT_API_URL")
+    builds: list[BuildRun] = []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        serve_site(workspace.root, host=host, port=port) as site,
+        serve_site(workspace.root, host=host, port=port, runs=builds) as site,
         prefect_server(workspace, prefect_port) as api,
     ):
         from aspects_db.flows.deployments import deploy
@@ -43,7 +45,7 @@ def serve(prefect_port: int, port: int, host: str, work_pool: str | None) -> Non
         deployments, run_them = deploy(workspace, site, work_pool)
         if own_server:
             close_abandoned_runs(deployments)
-        with watching(workspace.root, deployments):
+        with watching(workspace.root, deployments, builds):
             _greet(workspace, site, api)
             (run_them or threading.Event().wait)()
     click.echo("Stopped. A suspended run goes on after the next `aspects-db serve`.")

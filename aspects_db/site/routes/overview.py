@@ -1,26 +1,17 @@
-"""The overview, the lists of pairs, and the approval."""
+"""The overview, and the lists of pairs."""
 
-import json
 import math
 from collections import Counter, defaultdict
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, BackgroundTasks, Form, Response
-from fastapi.responses import RedirectResponse
-from pydantic import Json
+from fastapi import APIRouter, Response
 
-from aspects_db.errors import AspectsDbError
 from aspects_db.events import Kind
 from aspects_db.pipeline.review.agreement import measure_agreement
-from aspects_db.pipeline.review.approval import Pending
-from aspects_db.pipeline.review.approval_basis import Basis, approve_on_basis, basis_of
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.preview import preview_release
 from aspects_db.pipeline.rules.advice import near_misses
-from aspects_db.pipeline.snapshot import take_snapshot
-from aspects_db.site.context import TheVisit, Visit, visit_of
-from aspects_db.spec import cell_name
-from aspects_db.workspace import Workspace
+from aspects_db.site.approving import Basis
+from aspects_db.site.context import TheVisit
 
 router = APIRouter()
 
@@ -35,40 +26,6 @@ _REASONS = {
     "noun_min_images": "of small nouns (noun_min_images)",
     "aspect_min": "of small aspects (aspect_min)",
 }
-
-
-@router.get("/overview")
-def overview(visit: TheVisit) -> Response:
-    return _overview(visit)
-
-
-@router.get("/api/preview")
-def preview(visit: TheVisit, pending: Pending = "accept") -> Response:
-    sizes = preview_release(visit.board, with_pending=pending == "accept")
-    passing = [(cell.noun, cell.aspect) for cell in visit.board.funnel.cells if not cell.rule]
-    missing = [cell_name(*cell) for cell in passing if cell not in sizes]
-    return visit.page("preview.html", sizes=sizes, missing=missing, pending=pending)
-
-
-@router.post("/approve")
-def approve(
-    visit: TheVisit,
-    tasks: BackgroundTasks,
-    basis: Annotated[Json[Basis], Form()],
-    pending: Annotated[Pending | None, Form()] = None,
-) -> Response:
-    site = visit.site
-    try:
-        with site.approving:
-            workspace = Workspace.open(site.monitor.root)
-            snapshot = take_snapshot(workspace)  # the board's photos may be some seconds old
-            site.monitor.install(Board.of(snapshot))
-            approve_on_basis(workspace, snapshot, basis, visit.reviewer, pending)
-    except AspectsDbError as error:
-        return _overview(visit_of(site, visit.reviewer), str(error))
-    if site.on_approval:
-        tasks.add_task(site.on_approval)
-    return RedirectResponse("/overview", 303)
 
 
 @router.get("/pairs")
@@ -92,15 +49,17 @@ def pairs(visit: TheVisit, state: str = "", noun: str = "", aspect: str = "") ->
 
 @router.get("/disagreements")
 def disagreements(visit: TheVisit) -> Response:
-    return visit.page("disagreements.html", agreement=measure_agreement(visit.board.review))
+    agreement = measure_agreement(visit.board.review, visit.seen.shows)
+    return visit.page("disagreements.html", agreement=agreement)
 
 
-def _overview(visit: Visit, refusal: str | None = None) -> Response:
-    board = visit.board
-    work: dict[str, Counter[Kind]] = defaultdict(Counter)
+@router.get("/overview")
+def overview(visit: TheVisit) -> Response:
+    board, approver = visit.board, visit.site.approver
+    work: dict[str, Counter[str]] = defaultdict(Counter)
     for votes in board.review.votes.values():
         for vote in votes.values():
-            work[vote.reviewer][vote.kind] += 1
+            work[vote.reviewer][vote.kind if visit.seen.shows(vote) else "hidden"] += 1
     for event in board.review.standing.values():
         if event.kind == Kind.STRIKE:
             work[event.reviewer][event.kind] += 1
@@ -109,13 +68,13 @@ def _overview(visit: Visit, refusal: str | None = None) -> Response:
         found[pair.adjective] += pair.photos
     return visit.page(
         "overview.html",
-        409 if refusal else 200,
-        refusal=refusal,
+        refusal=approver.refusals.pop(visit.reviewer, None),
+        unseen=any(counts["hidden"] for counts in work.values()),
         reasons=_REASONS,
         found=dict(found.most_common()),
-        basis=json.dumps(basis_of(board)),
+        basis=approver.remember(Basis.of(board)),
         work=dict(sorted(work.items())),
-        agreement=measure_agreement(board.review),
+        agreement=measure_agreement(board.review, visit.seen.shows),
         advice=[] if board.stakes.order else near_misses(board.funnel),
         **_heat_map(board),
     )

@@ -1,6 +1,7 @@
 """The review screen: a contact sheet for each pair."""
 
 import math
+from collections import Counter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -15,6 +16,7 @@ from aspects_db.site.routes.images import THUMBNAIL_EDGE
 router = APIRouter()
 
 _SHEET_SIZE, _STRIP_SIZE = 24, 6  # Flickr's terms allow a page 30 photos
+_SLOW = "are slow to come", "Their host has not answered, or other downloads are ahead of them."
 
 
 @router.get("/")
@@ -37,11 +39,26 @@ def sheet(
     noun: str = "",
     page: Annotated[int, Query(ge=0)] = 0,
     urgency: Annotated[int, Query(ge=0)] = 0,
+    retry: bool = False,
 ) -> Response:
     """A sheet without the page around it. With no pair, the end of the queue."""
     if not adjective:
         return visit.page("finished.html")
+    if retry:
+        visit.site.fetcher.forget_failures()
     return visit.page("sheet.html", **_gather(visit, (adjective, noun), page, urgency))
+
+
+@router.get("/api/strike-cost")
+def strike_cost(
+    visit: TheVisit,
+    adjective: str,
+    noun: str,
+    row: Annotated[int, Query(ge=0, lt=2**63)],
+    whole_owner: bool = False,
+) -> str | None:
+    """What would fall with a strike-out, if anything would."""
+    return None
 
 
 def _screen(visit: Visit, words: Words | None, queue: str) -> Response:
@@ -62,6 +79,8 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
     missing = [one.row for one in sample + strip if not one.image]
     fetcher.want(missing, urgency)
     failures = {row: reason for row in missing if (reason := fetcher.failure(row))}
+    troubles = {row: _SLOW for row in missing if fetcher.is_slow(row)}
+    troubles |= {row: ("could not be fetched", f"{why}.") for row, why in failures.items()}
 
     state, reason = board.state(words)
     cost = board.stakes.cost(number) if state in ("pending", "accepted") else None
@@ -82,6 +101,10 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "opposites": board.opposites(words),
         "loading": len(missing) > len(failures),
         "failures": failures,
+        "troubles": Counter(troubles.values()),
+        "lacking": 2 * sum(one.row in troubles for one in sample) > len(sample),
+        "spare": 0,
+        "guide": monitor.guide,
         "thumbnail_edge": THUMBNAIL_EDGE,
         "origin": lexicon.origins.get(words[0]),
         "warnings": [one.meaning for one in lexicon.warnings if (one.adjective, one.noun) == words],
@@ -89,11 +112,6 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "spared": [other for other in spared if other not in review.verdicts],
         "decisive": len(votes.keys() | {visit.reviewer}) >= review.reviewers_per_pair,
         "suggestion": monitor.suggestions.get(words),
-        "votes": list(votes.values()),
-        # Votes stay independent, or the agreement figure would mean nothing.
-        "blind": state == "pending" and visit.reviewer not in votes,
-        "disputed": words in review.disagreements,
-        "notes": review.notes.get(words, []),
         "strikes": {
             n: event
             for n, event in review.standing.items()

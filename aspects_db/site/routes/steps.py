@@ -1,4 +1,4 @@
-"""The one call that the review screen makes: here is what I did, what comes next?"""
+"""The call that carries a reviewer's actions: here is what I did, what comes next?"""
 
 from typing import Annotated, Any, Literal
 
@@ -6,47 +6,49 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, StringConstraints
 
 from aspects_db.events import Event, Kind
-from aspects_db.pipeline.review import recording
+from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH, Recorder, recording
 from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.site.assigning import AHEAD
-from aspects_db.site.context import TheVisit, Visit, visit_of
+from aspects_db.site.context import TheVisit, Visit
 from aspects_db.site.templating import pair_key
 
 router = APIRouter()
 
-_Word = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+_Word = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern="^[^\0]*$")]
 _Id = Annotated[int, Field(ge=0, lt=2**63)]
-_Note = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=recording.MAX_NOTE_LENGTH)
-]
+_Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NOTE_LENGTH)]
 
 
 class Action(BaseModel):
-    kind: Literal["accept", "reject", "skip", "note", "strike", "strike owner", "undo"]
+    id: _Word | None = None  # the browser's, so that an action sent twice counts once
+    kind: Literal["accept", "reject", "skip", "unskip", "note", "strike", "strike owner", "undo"]
     pair: tuple[_Word, _Word]
     note: _Note = ""
     seen: _Id = 0  # the last event that the sheet knew of
     target: _Id = 0  # the photo's row for a strike, the event for an undo
+    undoes: _Word | None = None  # an action's id, for an undo that cannot yet know the event
 
 
 class Step(BaseModel):
     action: Action | None = None
     showing: tuple[_Word, _Word] | None = None
-    queue: Literal["pending", "disagreements"] = "pending"
+    queue: Literal["pending", "disagreements"] | None = "pending"  # None off the review screen
 
 
 @router.post("/api/step")
 def step(visit: TheVisit, body: Step) -> dict[str, Any]:
     notice = None
-    if body.action:
-        notice = _record(visit, body.action)
-        visit = visit_of(visit.site, visit.reviewer)
+    if action := body.action:
+        workspace = visit.site.monitor.workspace
+        with recording(workspace, visit.reviewer, action.pair, action.id) as recorder:
+            notice = _record(visit, recorder, action) if recorder else None
+        visit = visit.again()
     board, assigner = visit.board, visit.site.assigner
+    ahead = []
     if body.queue == "pending":
         ahead = assigner.assign(board, visit.reviewer, body.showing)
-    else:
-        ahead = [w for w in board.disagreements if body.showing and w >= body.showing]
-        ahead = [words for words in ahead if words != body.showing][:AHEAD]
+    elif body.queue and body.showing:
+        ahead = [words for words in board.disagreements if words > body.showing][:AHEAD]
     return {
         "version": visit.version,
         "ahead": list(map(pair_key, ahead)),
@@ -59,32 +61,31 @@ def step(visit: TheVisit, body: Step) -> dict[str, Any]:
     }
 
 
-def _record(visit: Visit, action: Action) -> str | None:
-    """Log an action, and return what its reviewer should be told."""
-    workspace, reviewer, words = visit.site.monitor.workspace, visit.reviewer, action.pair
-
-    def event(kind: Kind) -> Event:
-        note = action.note or None
-        return Event(kind=kind, adjective=words[0], noun=words[1], reviewer=reviewer, note=note)
-
+def _record(visit: Visit, recorder: Recorder, action: Action) -> str | None:
+    """Log an action, and return what its reviewer could not have known."""
+    name = f"“{' '.join(action.pair)}”"
     match action.kind:
         case "accept" | "reject":
-            opposed = recording.record_vote(workspace, event(Kind(action.kind)), action.seen)
-            return _surprise(visit, words, opposed)
+            opposed = recorder.vote(Kind(action.kind), action.seen, action.note or None)
+            if not recorder.logged:
+                return f"You had already {action.kind}ed {name}."
+            return _surprise(visit, action.pair, name, opposed)
         case "note":
-            recording.record_note(workspace, event(Kind.NOTE))
-        case "skip":
-            visit.site.assigner.skip(reviewer, words)
+            recorder.note(action.note.replace("\0", ""))
+        case "skip" | "unskip":
+            visit.site.assigner.skip(visit.reviewer, action.pair, undo=action.kind == "unskip")
         case "strike" | "strike owner":
-            whole = action.kind == "strike owner"
-            recording.record_strike(workspace, words, reviewer, action.target, whole_owner=whole)
+            recorder.strike(action.target, whole_owner=action.kind == "strike owner")
+        case "undo" if action.undoes:
+            recorder.undo_action(action.undoes)
+            if not recorder.logged:
+                return f"What you undid had changed nothing, so {name} stands as it did before."
         case "undo":
-            recording.record_undo(workspace, action.target, reviewer)
+            recorder.undo(action.target)
     return None
 
 
-def _surprise(visit: Visit, words: Words, opposed: list[Event]) -> str | None:
-    name = f"“{' '.join(words)}”"
+def _surprise(visit: Visit, words: Words, name: str, opposed: list[Event]) -> str | None:
     if words not in visit.board.numbers:
         return f"Your vote is kept, but {name} has left the lexicon or has no photo."
     if opposed and visit.board.review.reviewers_per_pair == 1:
@@ -96,9 +97,9 @@ def _surprise(visit: Visit, words: Words, opposed: list[Event]) -> str | None:
 
 
 def _last_deed(visit: Visit) -> dict[str, Any] | None:
-    """What an undo would take back."""
+    """What an undo takes back, once a tab has nothing of its own left to undo."""
     for number, event in reversed(visit.board.review.standing.items()):
         if event.reviewer == visit.reviewer and event.kind != Kind.ACCEPT_UNSEEN:
-            words = event.adjective, event.noun
-            return {"event": number, "kind": event.kind, "pair": words, "key": pair_key(words)}
+            key = pair_key((event.adjective, event.noun))
+            return {"event": number, "kind": event.kind, "key": key, "note": event.note}
     return None

@@ -1,5 +1,7 @@
 // The sheets that the browser holds: the one on screen, and those ahead with their images.
 
+import { ask } from "./requests.js";
+
 const stage = document.getElementById("stage");
 const sheets = new Map(); // by pair
 const loads = new Map();
@@ -27,23 +29,24 @@ export function keepOnly(keys) {
   for (const key of sheets.keys()) if (!keys.includes(key)) sheets.delete(key);
 }
 
-// Fetch a sheet, or bring the one held up to date. Gives null if it cannot be had.
-export function load(key, { urgency = 0, page } = {}) {
-  const before = loads.get(key) ?? Promise.resolve();
-  const loading = before.then(() => fetchSheet(key, urgency, page)).catch(() => null);
+// Fetch a sheet, or bring the one held up to date.
+export function load(key, options = {}) {
+  const next = () => fetchSheet(key, options);
+  const loading = (loads.get(key) ?? Promise.resolve()).then(next, next);
+  const forget = () => loads.get(key) === loading && loads.delete(key);
   loads.set(key, loading);
-  loading.then(() => loads.get(key) === loading && loads.delete(key));
+  loading.then(forget, forget);
   return loading;
 }
 
 export const underWay = (key) => loads.get(key);
+export const obtain = async (key) => held(key) ?? underWay(key) ?? load(key);
 
-async function fetchSheet(key, urgency, page = held(key)?.dataset.page ?? 0) {
-  const response = await fetch(`/api/sheet?${key}&page=${page}&urgency=${urgency}`);
-  if (!response.ok) return null;
+async function fetchSheet(key, { urgency = 0, page = held(key)?.dataset.page ?? 0, retry = false }) {
   const holder = document.createElement("div"); // images load as soon as they are parsed into it
-  holder.innerHTML = await response.text();
-  const fresh = holder.firstElementChild;
+  holder.innerHTML = await ask(`/api/sheet?${key}&page=${page}&urgency=${urgency}&retry=${retry}`);
+  const fresh = holder.querySelector("article[data-key]");
+  if (!fresh) throw new Error("Something other than the site answered.");
   if (held(key)) update(held(key), fresh);
   else hold(fresh);
   return held(key);

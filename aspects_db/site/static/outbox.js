@@ -1,79 +1,88 @@
-// Actions go to the server in order, and stay in the browser's storage until it has them. So a
-// closed tab or a restarted server loses none. The server ignores one that it gets twice.
+// Actions go to the site in order, and stay in the browser's storage until it has them. So a closed
+// tab or a restarted site loses none. Each has an id, by which the site knows one that it gets twice.
 
-const RETRY_MS = 1000;
-const PULSE_MS = 3000;
+import { ask, Refusal, RETRY_MS, sleep } from "./requests.js";
+
+const SLOW_MS = 2000;
+const { site, reviewer = "" } = document.body.dataset;
+
+export const folded = (name) => name.toUpperCase().toLowerCase();
+
+// The unsent actions of all this browser's reviewers, oldest first. Each has a storage key of its
+// own, so that two tabs never overwrite each other's.
+export function stored() {
+  const entries = Object.entries(localStorage).flatMap(([key, value]) => {
+    const [, owner, at, rest] = key.match(/^outbox (".*") (\d+) (\w+)$/) ?? [];
+    if (!owner?.startsWith(`"${site} `)) return [];
+    const name = JSON.parse(owner).slice(site.length + 1);
+    const action = { id: `${at} ${rest}`, ...JSON.parse(value) };
+    return [{ key, at: Number(at), name, own: folded(name) === folded(reviewer), action }];
+  });
+  return entries.sort((one, other) => one.at - other.at || (one.key < other.key ? -1 : 1));
+}
 
 export class Outbox {
-  #prefix;
+  trouble = null; // why actions are not getting through
   #hooks;
   #running = null;
   #again = false;
-  #timer;
-  #count = 0;
 
-  // hooks: context() gives the rest of a request; onReply, onRefusal and onTrouble report back.
-  constructor(name, hooks) {
-    this.#prefix = `outbox ${JSON.stringify(name)} `;
+  // hooks: context(action) gives the rest of a request; onReply, onRefusal and onChange report back.
+  constructor(hooks) {
     this.#hooks = hooks;
   }
 
-  // A key for each action, so that two tabs never overwrite each other's.
-  #keys() {
-    return Object.keys(localStorage).filter((key) => key.startsWith(this.#prefix)).sort();
+  get unsent() {
+    return stored().filter((entry) => entry.own);
   }
 
-  get waiting() {
-    return this.#keys().map((key) => JSON.parse(localStorage.getItem(key))).filter(Boolean);
-  }
-
+  // Gives the action with its id.
   add(action) {
-    const place = `${Date.now()} ${String(this.#count++).padStart(9, "0")}`;
-    localStorage.setItem(this.#prefix + place, JSON.stringify(action));
-    return this.flush();
+    const at = Math.max(Date.now(), (this.unsent.at(-1)?.at ?? 0) + 1); // clocks can go back
+    const id = `${at} ${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+    localStorage.setItem(`outbox ${JSON.stringify(`${site} ${reviewer}`)} ${id}`, JSON.stringify(action));
+    this.flush();
+    return { id, ...action };
   }
 
-  // Resolves once everything is saved, and the server has said what comes next.
+  // Resolves once everything is saved, and the site has said what comes next.
   flush() {
     this.#again = true;
     return (this.#running ??= this.#run());
   }
 
   async #run() {
-    clearTimeout(this.#timer);
     await null; // lets the caller change the sheet first, so that the request names the new one
-    while (this.#again || this.#keys().length) {
+    while (this.#again || this.unsent.length) {
       this.#again = false;
-      const trouble = await this.#send(this.#keys()[0]);
-      this.#hooks.onTrouble(trouble);
+      const slow = setTimeout(() => this.#report(this.trouble ?? "The site is slow to answer."), SLOW_MS);
+      const trouble = await this.#send(this.unsent[0]);
+      clearTimeout(slow);
+      this.#report(trouble);
       if (trouble) {
         this.#again = true;
-        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+        await sleep(RETRY_MS);
       }
     }
     this.#running = null;
-    this.#timer = setTimeout(() => document.hidden || this.flush(), PULSE_MS);
   }
 
-  async #send(key) {
-    const action = key ? JSON.parse(localStorage.getItem(key)) : null;
-    let response, reply;
+  async #send({ key, action } = {}) {
+    let reply;
     try {
-      response = await fetch("/api/step", {
-        method: "POST",
-        headers: { "Content-Type": "application/json" },
-        body: JSON.stringify({ action, ...this.#hooks.context() }),
-        keepalive: true,
-      });
-      reply = await response.json();
-    } catch {
-      return "The site does not answer.";
+      reply = JSON.parse(await ask("/api/step", { body: { action, ...this.#hooks.context(action) } }));
+    } catch (error) {
+      if (!(error instanceof Refusal && action)) return error.message;
+      this.#hooks.onRefusal(action, error.message);
     }
-    if (response.status === 401) return "You are signed out. Reload the page to sign in.";
-    if (response.status >= 500) return reply.error;
     if (key) localStorage.removeItem(key);
-    if (response.ok) this.#hooks.onReply(reply);
-    else this.#hooks.onRefusal(reply.error);
+    if (reply) this.#hooks.onReply(reply);
+    else this.#again = true;
     return null;
+  }
+
+  #report(trouble) {
+    this.trouble = trouble;
+    this.#hooks.onChange();
   }
 }

@@ -1,19 +1,48 @@
-// The preview of the release takes a solver, so it loads after the page.
-const preview = document.getElementById("preview");
-let latest;
+// The approval's card. The preview takes a solver, so it loads after the page, and Approve is
+// enabled only while the preview of the chosen release is on screen.
 
-async function load(pending) {
-  latest = pending;
-  preview.setAttribute("aria-busy", "true");
-  const response = await fetch(`/api/preview?pending=${pending}`).catch(() => null);
-  const html = response?.ok && (await response.text());
-  if (latest !== pending) return;
-  if (html) preview.innerHTML = html;
-  else preview.textContent = "The preview could not be loaded. Reload the page to try again.";
-  preview.removeAttribute("aria-busy");
+import { byId } from "./frame.js";
+import { stored } from "./outbox.js";
+import { ask, sleep } from "./requests.js";
+
+const PREVIEW_MS = 300_000;
+const OUTCOME_MS = 1000;
+const form = byId("approval"), preview = byId("preview"), button = byId("approve");
+let latest, submitted = false;
+
+function enable() {
+  const unsent = stored().some((entry) => entry.own);
+  if (button) button.disabled = submitted || unsent || preview.ariaBusy || !form.elements.preview;
 }
 
-const form = document.getElementById("approval");
-form.addEventListener("change", (event) => load(event.target.value));
-form.addEventListener("submit", (event) => (event.submitter.textContent = "Approving…"));
-load(form.elements.pending?.value || preview.dataset.pending);
+async function load() {
+  const turn = (latest = {});
+  preview.ariaBusy = "true";
+  enable();
+  const pending = form.elements.pending?.value || preview.dataset.pending;
+  const reply = await ask(`/api/preview?pending=${pending}`, { limit: PREVIEW_MS }).catch((error) => error);
+  if (latest !== turn) return;
+  if (reply instanceof Error) preview.textContent = `There is no preview. ${reply.message} Reload the page to try again.`;
+  else preview.innerHTML = reply;
+  preview.ariaBusy = null;
+  enable();
+}
+
+async function follow() {
+  for (let shown; ; await sleep(OUTCOME_MS)) {
+    const reply = await ask("/api/outcome").catch((error) => error);
+    byId("stale").textContent = reply instanceof Error ? `${reply.message} This page may be out of date.` : "";
+    if (!(reply instanceof Error) && reply !== shown) byId("outcome").innerHTML = shown = reply;
+  }
+}
+
+form.addEventListener("change", load);
+form.addEventListener("submit", () => {
+  submitted = true;
+  button.textContent = "Approving…";
+  enable();
+});
+addEventListener("storage", enable);
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+load();
+follow();

@@ -11,6 +11,9 @@ const all = () => [...current().querySelectorAll(".tile")];
 export const chosen = () => all()[cursor];
 export const zoomed = () => zoom.open;
 
+export const closeZoom = () => zoom.close();
+export const chooseRow = (row) => choose(inGrid().find((tile) => tile.dataset.row === row));
+
 export function choose(tile) {
   cursor = all().indexOf(tile);
   redraw();
@@ -44,6 +47,7 @@ export function redraw() {
   cursor = Math.min(cursor, tiles.length - 1);
   tiles.forEach((tile, place) => tile.classList.toggle("chosen", place === cursor));
   arrange();
+  countBroken();
   if (!zoom.open) return;
   const tile = chosen();
   if (!tile) return zoom.close();
@@ -57,6 +61,26 @@ export function redraw() {
   const own = Boolean(tile.closest(".grid"));
   zoom.querySelector("[data-do=strike]").disabled = !own;
   zoom.querySelector("[data-do=strikeOwner]").disabled = !own || !tile.dataset.owner;
+}
+
+// The site can say only what it failed to fetch. Whether the browser got the rest shows here.
+const broken = () => [...current().querySelectorAll(".tile img")].filter((image) => image.complete && !image.naturalWidth);
+
+function countBroken() {
+  const sheet = current(), warning = sheet.querySelector(".broken");
+  if (!warning) return;
+  const lost = broken().length;
+  warning.hidden = !lost;
+  warning.querySelector("b").textContent = `${lost} of ${all().length} photos did not load.`;
+}
+
+export function lacksPhotos() {
+  return Boolean(current().dataset.lacking) || 2 * broken().length > all().length;
+}
+
+export function reloadBroken() {
+  for (const image of broken()) image.setAttribute("src", image.getAttribute("src"));
+  countBroken();
 }
 
 // Photos are never cropped, so take the number of columns that shows them largest. It is chosen
@@ -82,7 +106,8 @@ export function arrange(sheet = current()) {
 
 stage.addEventListener("mousemove", (event) => {
   const tile = event.target.closest(".tile");
-  if (tile && tile !== chosen() && (event.movementX || event.movementY)) choose(tile);
+  if (tile && tile !== chosen() && !stage.ariaBusy && (event.movementX || event.movementY)) choose(tile);
 });
+stage.addEventListener("error", countBroken, true);
 addEventListener("resize", () => arrange());
 zoom.addEventListener("click", (event) => event.target === zoom && zoom.close());

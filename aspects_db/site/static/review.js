@@ -1,226 +1,94 @@
-// The review screen. A key press shows the next sheet at once, and the server catches up.
+// The review screen: keys, clicks and the site's replies, each turned into a change of state.
 
+import { ANYWHERE, ON_A_PAIR, saveNote, unmark } from "./commands.js";
 import * as deck from "./deck.js";
-import { Outbox } from "./outbox.js";
+import { byId, describe, keepReviewer, showStanding } from "./frame.js";
 import * as photos from "./photos.js";
-import { say, showStanding, showTrouble } from "./status.js";
+import { advance, carryOn, dropHeld, give, leave, open, show, startNote } from "./screen.js";
+import { addToDraft, FINISHED, hooks, isSettled, keepHistory, keyOf, noteKey, outbox, pairOf, say, setDraft, stage, state } from "./state.js";
+import { render } from "./view.js";
 
-const FETCHING_MS = 400;
-const PAINT_MS = 120; // for which a new sheet has the browser to itself
-const FINISHED = ""; // the key of the sheet that ends the queue
-
-const stage = document.getElementById("stage");
-const note = document.getElementById("note");
-const help = document.getElementById("help");
-const queue = stage.dataset.queue;
-
-let sheet = stage.firstElementChild;
-let standing = { ahead: [], version: Number(sheet.dataset.version), undo: null }; // the server's last word
-let busy = false; // between sheets, when a key must not land on one that nobody has seen
-let shownAt, tending;
-
-const keyOf = (one) => one.dataset.key;
-const pairOf = (key) => (key ? [...new URLSearchParams(key).values()] : null);
-
-const outbox = new Outbox(stage.dataset.outbox, {
-  context: () => ({ showing: pairOf(keyOf(sheet)), queue }),
-  onReply(reply) {
-    showStanding((standing = reply));
-    tend();
-  },
-  onRefusal(error) {
-    say(error, "warning");
-    for (const tile of sheet.querySelectorAll(".struck")) tile.classList.remove("struck");
-  },
-  onTrouble: (trouble) => showTrouble(trouble, outbox.waiting.length),
-});
-
-// The server's list, less what it has not yet heard is done with.
-function ahead() {
-  const done = outbox.waiting.flatMap((action) => action.settles ?? []);
-  return standing.ahead.filter((key) => key !== keyOf(sheet) && !done.includes(key));
-}
-
-// Keep the sheet on screen up to date, and those ahead loaded.
-function tend() {
-  clearTimeout(tending);
-  if (busy) return;
-  const early = shownAt + PAINT_MS - performance.now();
-  if (early > 0) return void (tending = setTimeout(tend, early));
-  if (keyOf(sheet) === FINISHED && ahead().length) return between(() => open(ahead()[0]));
-  const keys = [keyOf(sheet), ...ahead()];
-  deck.keepOnly(keys);
-  rehearse();
-  // Images arrive in the order of the sheets, so only the first unfinished one is worth watching.
-  const unfinished = keys.find((key) => deck.held(key)?.dataset.loading);
-  const stale = () => sheet.dataset.version < standing.version;
-  keys.forEach(async (key, urgency) => {
-    const due = key === unfinished || (urgency === 0 && (stale() || sheet.dataset.failed));
-    if (deck.underWay(key) || (deck.held(key) && !due)) return;
-    const loaded = await deck.load(key, { urgency });
-    if (loaded === sheet) photos.redraw();
-    else if (performance.now() > shownAt + PAINT_MS) rehearse();
-    if (loaded && (unfinished || loaded.dataset.loading || stale())) {
-      clearTimeout(tending);
-      tending = setTimeout(tend, FETCHING_MS);
-    }
-  });
-}
-
-function rehearse() {
-  const next = deck.held(ahead()[0]);
-  deck.rehearse(next);
-  if (next) photos.arrange(next);
-}
-
-function show(next, remember = true) {
-  const key = keyOf(next);
-  deck.present((sheet = next));
-  shownAt = performance.now();
-  document.title = `${sheet.dataset.title} · aspects-db`;
-  const address = key ? `/pair?${key}${queue === "pending" ? "" : `&queue=${queue}`}` : "/";
-  history[remember ? "pushState" : "replaceState"](key, "", address);
-  photos.reset();
-  scrollTo(0, 0);
-}
-
-async function open(key, remember = true) {
-  const next = (await deck.underWay(key)) ?? deck.held(key) ?? (await deck.load(key));
-  if (!next) say("That sheet could not be loaded.", "warning");
-  else if (next === sheet) photos.redraw();
-  else show(next, remember);
-}
-
-async function between(work) {
-  busy = true;
-  stage.setAttribute("aria-busy", "true");
-  try {
-    await work();
-  } finally {
-    busy = false;
-    stage.removeAttribute("aria-busy");
-    outbox.flush();
-    tend();
-  }
-}
-
-function advance({ skipped }) {
-  const ready = deck.held(ahead()[0]);
-  if (ready) return show(ready);
-  between(async () => {
-    if (!(await deck.underWay(ahead()[0]))) await outbox.flush();
-    if (ahead().length) await open(ahead()[0]);
-    else if (queue !== "pending") location.assign("/disagreements");
-    else if (skipped && sheet.dataset.state === "pending") say("This is the only pair left in your queue.");
-    else await open(FINISHED);
-  });
-}
-
-function act(kind, details = {}) {
-  return outbox.add({ kind, pair: pairOf(keyOf(sheet)), ...details });
-}
-
-function takeNote() {
-  const text = note.value.trim().toWellFormed();
-  note.value = "";
-  note.blur();
-  return text;
-}
-
-function saveNote() {
-  const text = takeNote();
-  if (!text) return;
-  act("note", { note: text });
-  say("Note saved.");
-}
-
-function vote(kind) {
-  const spared = kind === "reject" ? sheet.dataset.spared.split(" ").filter(Boolean) : [];
-  act(kind, { note: takeNote(), seen: Number(sheet.dataset.seen), settles: [keyOf(sheet), ...spared] });
-  const also = spared.length ? ` ${spared.length} more left the queue.` : "";
-  say(`${kind === "accept" ? "Accepted" : "Rejected"} “${sheet.dataset.title}”.${also}`, `${kind}-said`);
-  advance({ skipped: false });
-}
-
-function strike(wholeOwner) {
-  const tile = photos.chosen();
-  if (!tile?.closest(".grid")) return say("Choose one of this pair’s photos first, with the arrow keys or the pointer.");
-  const { row, owner } = tile.dataset;
-  if (wholeOwner && !owner) return say("This photo’s owner is not known.");
-  for (const other of sheet.querySelectorAll(".grid .tile")) {
-    if (other === tile || (wholeOwner && other.dataset.owner === owner)) other.classList.add("struck");
-  }
-  act(wholeOwner ? "strike owner" : "strike", { target: Number(row) });
-  say(wholeOwner ? `Struck out all of ${owner}’s photos.` : "Struck out the photo.");
-}
-
-async function undo() {
-  await outbox.flush();
-  const deed = standing.undo;
-  if (!deed) return say("You have nothing to undo.");
-  await outbox.add({ kind: "undo", pair: deed.pair, target: deed.event });
-  say(`Undid your ${deed.kind} on “${deed.pair.join(" ")}”.`);
-  await deck.load(deed.key);
-  for (const tile of sheet.querySelectorAll(".struck")) tile.classList.remove("struck");
-  await open(deed.key);
-}
-
-function turnPage(by) {
-  const page = Number(sheet.dataset.page) + by;
-  if (page < 0 || page >= sheet.dataset.pages) return say(by > 0 ? "There are no more photos." : "");
-  between(() => deck.load(keyOf(sheet), { page }).then(photos.reset));
-}
-
-// The next page should count the last verdict.
-function leave(address) {
-  saveNote();
-  between(() => outbox.flush().then(() => location.assign(address)));
-}
-
-const anywhere = {
-  undo: () => between(undo),
-  help: () => (help.open ? help.close() : help.showModal()),
-  overview: () => leave("/overview"),
-};
-const onPair = {
-  accept: () => vote("accept"),
-  reject: () => vote("reject"),
-  skip() {
-    saveNote();
-    act("skip", { settles: [keyOf(sheet)] });
-    say(`Skipped “${sheet.dataset.title}”.`);
-    advance({ skipped: true });
-  },
-  note: () => (photos.zoomed() && photos.toggleZoom(), note.focus()),
-  strike: () => strike(false),
-  strikeOwner: () => strike(true),
-  restore: (button) => (act("undo", { target: Number(button.dataset.event) }), say("Restored.")),
-  more: () => turnPage(1),
-  fewer: () => turnPage(-1),
-  zoom: photos.toggleZoom,
-  left: () => photos.move(-1, 0),
-  right: () => photos.move(1, 0),
-  up: () => photos.move(0, -1),
-  down: () => photos.move(0, 1),
-};
+const PULSE_MS = 3000;
+const NOTICE_MS = 8000; // one arrives a moment after its key press, and must outlast the next
 const KEYS = {
   a: "accept", r: "reject", s: "skip", u: "undo", n: "note", x: "strike", o: "strikeOwner",
-  m: "more", z: "zoom", g: "overview", "?": "help",
+  m: "more", z: "zoom", g: "overview", t: "retry", "?": "help",
   arrowleft: "left", arrowright: "right", arrowup: "up", arrowdown: "down",
 };
+const LABELS = { strike: "strike out", strikeOwner: "strike out the owner", fewer: "back" };
+const note = byId("note"), help = byId("help");
+let heard = [], fading;
 
-function run(name, button) {
-  if (busy || (help.open && name !== "help")) return;
-  (anywhere[name] ?? (keyOf(sheet) === FINISHED ? null : onPair[name]))?.(button);
+Object.assign(hooks, {
+  context(action) {
+    const unsent = outbox.unsent.map((entry) => entry.action.id); // another tab may have sent some
+    heard = state.unheard.filter(({ id }) => id === action?.id || !unsent.includes(id));
+    return { showing: pairOf(keyOf(state.shown)), queue: stage.dataset.queue };
+  },
+  onReply(reply) {
+    state.unheard = state.unheard.filter((action) => !heard.includes(action));
+    showStanding((state.standing = reply));
+    if (reply.notice) state.notice = reply.notice;
+  },
+  onRefusal(action, reason) {
+    state.history.filter((deed) => deed.id === action.id).forEach(unmark);
+    keepHistory(state.history.filter((deed) => deed.id !== action.id));
+    state.notice = `Your ${describe(action)} was not saved. ${reason}`;
+  },
+  onChange: carryOn,
+});
+
+function press(name, button, tile) {
+  if (name === "help") return help.open ? help.close() : help.showModal();
+  if (help.open) return;
+  // At once, whatever is loading, or the letters that follow would be taken for keys.
+  if (name === "note") return startNote();
+  if (state.notice) fading ??= setTimeout(() => ((state.notice = ""), (fading = null), render()), NOTICE_MS);
+  note.blur(); // not every browser moves the focus to a button that is pressed
+  const label = LABELS[name] ?? name;
+  const run = () => {
+    const { question } = state;
+    state.question = null;
+    if (tile) photos.choose(tile);
+    if (ANYWHERE[name]) ANYWHERE[name]();
+    else if (keyOf(state.shown) === FINISHED) say(`Not done, as no pair is shown: ${label}.`, "warning");
+    else ON_A_PAIR[name](button, question);
+  };
+  give({ label, run, urgent: name in ANYWHERE });
 }
 
-addEventListener("keydown", (event) => {
+function typeNote(text) {
+  if (state.loading) state.typed = text;
+  else setDraft(noteKey(), text);
+}
+
+function endNote(keep) {
+  const text = state.typed;
+  note.blur();
+  if (keep) state.typed = "";
+  else typeNote("");
+  if (keep) give({ label: "note", text, run: () => (addToDraft(noteKey(), text), saveNote()) });
+  else carryOn();
+}
+
+function escape() {
+  if (state.question) say("Nothing was struck out.");
+  state.question = null;
+  if (state.loading?.optional) {
+    state.loading = null;
+    say("Cancelled.");
+  }
+  dropHeld("you pressed Esc");
+  carryOn();
+}
+
+function onKey(event) {
   if (event.target === note) {
-    if (event.key === "Enter" && !event.isComposing) saveNote();
-    if (event.key === "Escape") takeNote();
+    if (["Enter", "Escape"].includes(event.key) && !event.isComposing) endNote(event.key === "Enter");
     return;
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Escape") return help.open || photos.zoomed() || escape();
   // On a keyboard with no Latin letters, go by the key's place.
   const key = /^[^\x00-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key;
   let name = KEYS[key.toLowerCase()];
@@ -229,31 +97,49 @@ addEventListener("keydown", (event) => {
   if (!name) return;
   event.preventDefault();
   // A key that is held down must not judge a run of pairs.
-  if (!event.repeat || event.key.startsWith("Arrow")) run(name);
-});
+  if (!event.repeat || event.key.startsWith("Arrow")) press(name);
+}
 
-addEventListener("click", (event) => {
-  const link = event.target.closest("a:not([target])");
-  if (link && outbox.waiting.length && !busy) return event.preventDefault(), leave(link.href);
+function onClick(event) {
+  const link = event.target.closest("a");
+  if (link?.matches(":not([target], #sign-in)") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    if (!state.loading) saveNote();
+    if (!outbox.unsent.length) return;
+    event.preventDefault();
+    return give({ label: "leave", urgent: true, run: () => leave(link.href) });
+  }
   const tile = event.target.closest(".tile"), button = event.target.closest("[data-do]");
-  if (event.target.closest("a") || !(tile || button)) return;
-  if (tile) photos.choose(tile);
+  if (link || !(tile || button)) return;
   const name = button?.dataset.do ?? "zoom";
   // Nor may the second half of a double click judge the next pair, or strike the next photo.
   if (event.detail > 1 && !["left", "right", "more", "fewer", "undo"].includes(name)) return;
   if (event.detail && !photos.zoomed()) button?.blur();
-  run(name, button);
-});
+  press(name, button, tile);
+}
 
-addEventListener("popstate", (event) => (saveNote(), between(() => open(event.state ?? FINISHED, false))));
-addEventListener("pagehide", saveNote);
-addEventListener("pageshow", (event) => event.persisted && outbox.flush());
-document.addEventListener("visibilitychange", () => document.hidden || outbox.flush());
+function start() {
+  addEventListener("keydown", onKey);
+  addEventListener("click", onClick);
+  note.addEventListener("input", () => typeNote(note.value));
+  addEventListener("popstate", (event) => {
+    dropHeld("you went to another sheet");
+    state.loading = null;
+    open(event.state ?? FINISHED, false);
+    carryOn();
+  });
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+  addEventListener("storage", render);
+  const pulse = () => document.hidden || outbox.flush();
+  document.addEventListener("visibilitychange", pulse);
+  setInterval(pulse, PULSE_MS);
 
-deck.hold(sheet);
-show(sheet, false);
-// A verdict left unsaved by an earlier page may be on this very pair.
-const settled = outbox.waiting.some((action) => action.settles?.includes(keyOf(sheet)));
-if (settled) advance({ skipped: false });
-else outbox.flush();
-stage.dataset.ready = "yes";
+  deck.hold(state.shown);
+  show(state.shown, false);
+  // A verdict left unsent by an earlier page may be on this very pair.
+  state.unheard = outbox.unsent.map((entry) => entry.action);
+  if (isSettled(keyOf(state.shown))) advance();
+  carryOn();
+  stage.dataset.ready = "yes";
+}
+
+if (keepReviewer()) start();

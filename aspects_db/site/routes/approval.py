@@ -1,0 +1,67 @@
+"""The preview of a release, its approval, and what follows."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+from fastapi.responses import RedirectResponse
+
+from aspects_db.db.releases import list_releases
+from aspects_db.errors import AspectsDbError
+from aspects_db.pipeline.release.format import read_record
+from aspects_db.pipeline.review.approval import Pending
+from aspects_db.site.context import TheVisit
+from aspects_db.spec import cell_name
+
+router = APIRouter()
+
+
+@router.get("/api/preview")
+def preview(visit: TheVisit, pending: Pending = "accept") -> Response:
+    approver = visit.site.approver
+    sizes = approver.sizes(visit.board, pending)
+    passing = [cell_name(c.noun, c.aspect) for c in visit.board.funnel.cells if not c.rule]
+    return visit.page(
+        "preview.html",
+        sizes=sizes,
+        digest=approver.remember(sizes),
+        missing=[cell for cell in passing if cell not in sizes],
+        pending=pending,
+    )
+
+
+@router.post("/approve")
+def approve(
+    visit: TheVisit,
+    basis: Annotated[str, Form()] = "",
+    preview: Annotated[str, Form()] = "",
+    pending: Annotated[Pending | None, Form()] = None,
+) -> Response:
+    """Whatever comes of it, the browser ends on a page that is safe to reload."""
+    approver = visit.site.approver
+    try:
+        refusal = approver.approve(visit.reviewer, basis, preview, pending)
+    except AspectsDbError as error:
+        refusal = [str(error)]
+    approver.refusals[visit.reviewer] = refusal
+    return RedirectResponse(visit.address("/overview"), 303)
+
+
+@router.get("/api/outcome")
+def outcome(visit: TheVisit) -> Response:
+    """The runs of the flow, and the release that has come of the last approval."""
+    workspace, snapshot = visit.site.monitor.workspace, visit.board.snapshot
+    approved_at = snapshot.approval.at if snapshot.approval else 0
+    runs = [
+        run
+        for run in visit.site.runs or ()
+        if run.phase in ("waiting", "running") or run.since >= approved_at
+    ]
+    with workspace.database.read() as connection:
+        releases = list_releases(connection)
+    # A run that finds nothing changed ends with the release that was there before.
+    done = any(run.phase == "done" for run in runs)
+    record = path = None
+    if releases and (done or releases[-1].at >= approved_at):
+        path = workspace.releases_path / releases[-1].name
+        record = read_record(path) if path.exists() else None
+    return visit.page("outcome.html", runs=runs, record=record, path=path)

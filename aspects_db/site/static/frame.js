@@ -1,0 +1,60 @@
+// What every page has: its tab's reviewer, the progress bar, and word of what is unsent.
+
+import { folded, stored } from "./outbox.js";
+import { SIGNED_OUT } from "./requests.js";
+
+const OVERDUE_MS = 3000;
+const { site, reviewer, signedIn } = document.body.dataset;
+const NAMES = { unskip: "undo", strike: "strike-out", "strike owner": "strike-out of an owner" };
+
+export const byId = (id) => document.getElementById(id);
+export const quoted = (pair) => `“${pair.join(" ")}”`;
+export const nameOf = (kind) => NAMES[kind] ?? kind;
+export const describe = ({ kind, pair }) => `${nameOf(kind)} on ${quoted(pair)}`;
+
+// Screen readers announce every write, and a selection is lost with it.
+export function write(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+// The site draws a page for whoever signed in last, which may have been in another tab.
+// Gives false if the page is being fetched again for this tab's reviewer.
+export function keepReviewer() {
+  const item = `reviewer ${site}`, own = sessionStorage.getItem(item);
+  const isOwn = (name) => folded(name) === folded(own);
+  const address = new URL(location);
+  if (own && reviewer && !isOwn(reviewer) && JSON.parse(signedIn).some(isOwn) && !address.searchParams.has("reviewer")) {
+    address.searchParams.set("reviewer", own);
+    location.replace(address);
+    return false;
+  }
+  if (reviewer) sessionStorage.setItem(item, reviewer);
+  else if (byId("credential")) sessionStorage.removeItem(item);
+  return true;
+}
+
+export function showStanding({ tally, disagreements, problems }) {
+  const total = Object.values(tally).reduce((sum, count) => sum + count) || 1;
+  const bar = byId("tally");
+  bar.querySelector(".accepted").setAttribute("width", `${(100 * tally.accepted) / total}%`);
+  bar.querySelector(".rejected").setAttribute("width", `${(100 * (tally.accepted + tally.rejected)) / total}%`);
+  write("pending", tally.pending.toLocaleString("en"));
+  write("disputes", String(disagreements || ""));
+  write("problems", problems.join(" "));
+}
+
+export function showUnsent(trouble) {
+  const entries = stored(), own = entries.filter((entry) => entry.own);
+  const list = own.slice(-5).map(({ action }) => describe(action)).join(", ");
+  const lines = [trouble];
+  if (trouble && own.length) lines.push(`Kept in this browser until it is saved: ${own.length} (${own.length > 5 ? "…, " : ""}${list}).`);
+  const others = entries.filter((entry) => !entry.own && entry.at < Date.now() - OVERDUE_MS * Boolean(reviewer));
+  for (const [, left] of Map.groupBy(others, (entry) => folded(entry.name))) {
+    lines.push(`Unsent in this browser, until ${left[0].name} signs in: ${left.length}.`);
+  }
+  write("saving", lines.filter(Boolean).join(" "));
+  byId("sign-in").hidden = !reviewer || (trouble !== SIGNED_OUT && !others.length);
+  if (!reviewer) return;
+  write("unsent", own.length ? `${own.length} unsent` : "");
+  byId("unsent").title = list;
+}
