@@ -87,17 +87,18 @@ def photos_by_row(connection: Connection, rows: Sequence[int]) -> dict[int, Phot
 def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
     """Add or replace records, and return how many were new. Safe to repeat.
 
-    A photo that is taken down is not added.
+    A photo that is taken down is not added, nor changed, as another owner would bring it back.
     """
     latest = {photo.key: photo for photo in batch}
     known, taken = find_photos(connection, latest), load_taken_down(connection)
     latest = {
         key: photo
         for key, photo in latest.items()
-        if key in known or not taken.covers(*photo.key, photo.owner)
+        if not taken.covers(*key, known.get(key, photo).owner)
     }
     if not latest:
         return 0
+    known = {key: photo for key, photo in known.items() if key in latest}
     # A failure at a photo's old address says nothing of its new one.
     forget_failures(
         connection,
@@ -189,6 +190,13 @@ def forget_failures(
     for among in _among(keys):
         rows = select(photos.c.id).where(among)
         connection.execute(delete(downloads).where(downloads.c.photo.in_(rows), failed))
+
+
+def forget_outcomes(connection: Connection, keys: Iterable[PhotoKey]) -> None:
+    """Have these photos fetched again, whatever came of the last time."""
+    for among in _among(keys):
+        rows = select(photos.c.id).where(among)
+        connection.execute(delete(downloads).where(downloads.c.photo.in_(rows)))
 
 
 def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:

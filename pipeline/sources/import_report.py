@@ -33,10 +33,12 @@ class ImportReport:
     videos: int = 0
     rows_with_pair: int = 0
     without_pair: Examples = field(default_factory=Examples)
+    rows_without_tags: int = 0  # of a correction, which leave their photos' tags alone
     new: int = 0  # this and the next three count photos
     taken_down: int = 0
     updated: int = 0
     unchanged: int = 0
+    images_dropped: int = 0  # stored images that a correction showed to be the wrong ones
     encoding: str | None = None  # of a table that is text
 
     def refuse(self, row: BadRow) -> None:

@@ -18,11 +18,12 @@ from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources import table, values
 from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
-from aspects_db.pipeline.sources.saving import save_spooled
+from aspects_db.pipeline.sources.replacing import replace_spooled
+from aspects_db.pipeline.sources.saving import Tally, merge_spooled
 from aspects_db.pipeline.sources.sharding import find_shards, read_shards
-from aspects_db.pipeline.sources.spool import Numbered, open_spool
+from aspects_db.pipeline.sources.spool import Spool, Stated, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
-from aspects_db.pipeline.sources.yfcc import read_yfcc
+from aspects_db.pipeline.sources.yfcc import STATED, read_yfcc
 from aspects_db.pipeline.tables import BadRow, encoding_of
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
@@ -46,12 +47,18 @@ def import_files(
     paths: Sequence[Path],
     read: Callable[..., ImportReport],
     progress: Progress,
+    *,
+    overwrite: bool = False,
 ) -> Iterator[tuple[Path, ImportReport]]:
-    """Import each file with `import_table` or `import_yfcc`. On a cluster, each is a batch."""
+    """Import each file with `import_table` or `import_yfcc`. On a cluster, each is a batch.
+
+    Files that `overwrite` stored photos go in order, so that the last has the last word.
+    """
+    read = partial(read, overwrite=overwrite)
     for path in paths[1:]:
         if not path.exists():  # better known now than after hours on the others
             raise BadInput(f"Cannot read {path}: No such file or directory.")
-    if len(paths) == 1 or not cluster.get():
+    if len(paths) == 1 or overwrite or not cluster.get():
         yield from ((path, read(workspace, path, progress=progress)) for path in paths)
         return
     current_lexicon(workspace)  # so that the workers need no WordNet
@@ -67,6 +74,7 @@ def import_table(
     *,
     source: str = table.SOURCE,
     layout: TableLayout | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> ImportReport:
     """Keep every photo of a table, with a pair or without."""
@@ -75,36 +83,51 @@ def import_table(
         raise BadInput(f"--source {quoted(source)}: use up to 64 letters, digits, '-' and '_'.")
     layout, pairs = layout or TableLayout(), current_lexicon(workspace).pairs()
     layout = replace(layout, encoding=encoding_of(path, layout.encoding))
+    entries = partial(table.read_entries, path, source, progress=progress, partial=overwrite)
     with open_spool() as spool:
         reading = _TableReading(layout, pairs)
-        spool.fill(reading.photos(table.read_entries(path, source, layout, progress)))
+        spool.fill(reading.photos(entries(layout)))
         if reading.pairs_if_spaced.count and not reading.has_other_separators:
             log.info("%s: its tags are separated by spaces, and were read so.", path)
             layout = replace(layout, space_separated=True)
             reading = _TableReading(layout, pairs)
-            spool.fill(reading.photos(table.read_entries(path, source, layout, progress)))
-        save_spooled(workspace.database, spool, reading.pair_tags, reading.report, progress)
+            spool.fill(reading.photos(entries(layout)))
+        _save(workspace, spool, Tally(reading.pair_tags, reading.report), overwrite, progress)
     _report_bad_rows(path, reading.report)
     reading.warn(path)
-    _warn_if_no_pair(path, reading.report, pairs, reading.likely_fix())
+    if reading.report.without_pair.count or not overwrite:
+        _warn_if_no_pair(path, reading.report, pairs, reading.likely_fix())
     return reading.report
 
 
 def import_yfcc(
-    workspace: Workspace, path: Path, *, mirror: bool = False, progress: Progress = silent
+    workspace: Workspace,
+    path: Path,
+    *,
+    mirror: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
 ) -> ImportReport:
     """Keep the photos of YFCC100M that have a pair of the lexicon."""
     report, pairs = ImportReport(), current_lexicon(workspace).pairs()
     pair_tags = {pair.tag for pair in pairs}
     with open_spool() as spool:
         if cluster.get() and (shards := find_shards(path)):
-            spool.fill(read_shards(path, shards, pair_tags, report, progress, mirror=mirror))
+            photos = read_shards(path, shards, pair_tags, report, progress, mirror=mirror)
         else:
-            spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
-        save_spooled(workspace.database, spool, pair_tags, report, progress)
+            photos = read_yfcc(path, pair_tags, report, progress, mirror=mirror)
+        spool.fill(Stated(line, photo, STATED) for line, photo in photos)
+        _save(workspace, spool, Tally(pair_tags, report), overwrite, progress)
     _report_bad_rows(path, report)
     _warn_if_no_pair(path, report, pairs, "Few rows have one: import more, or add to the spec.")
     return report
+
+
+def _save(
+    workspace: Workspace, spool: Spool, tally: Tally, overwrite: bool, progress: Progress
+) -> None:
+    (replace_spooled if overwrite else merge_spooled)(workspace, spool, tally, progress)
+    tally.warn()
 
 
 def _report_bad_rows(path: Path, report: ImportReport) -> None:
@@ -149,13 +172,13 @@ class _TableReading:
         self._doubtful_owners = Examples()
         self.has_other_separators = False
 
-    def photos(self, entries: Iterator[Entry | BadRow]) -> Iterator[Numbered]:
+    def photos(self, entries: Iterator[Entry | BadRow]) -> Iterator[Stated]:
         for entry in entries:
             self.report.rows += 1
             if isinstance(entry, BadRow):
                 self.report.refuse(entry)
                 continue
-            line, photo, row = entry
+            line, photo, row, fields = entry
             for name in _HOW_TO_WRITE:
                 if row[name] and not _understood(photo, name) and values.given(row[name]):
                     self._unknown[name].add(line, row[name])
@@ -166,11 +189,13 @@ class _TableReading:
                 self._note_separators(line, row["tags"], len(photo.tags), matched)
             if row["text"] and (found := self._finder.tags_in(row["text"])):
                 photo, matched = replace(photo, tags=photo.tags | found), True
-            if matched:
+            if "tags" not in fields:
+                self.report.rows_without_tags += 1
+            elif matched:
                 self.report.rows_with_pair += 1
             else:
                 self.report.without_pair.add(line, row["text"] or row["tags"])
-            yield line, photo
+            yield Stated(line, photo, fields)
 
     def _note_separators(self, line: int, text: str, tags: int, matched: bool) -> None:
         spaced = " " in text

@@ -30,7 +30,7 @@ def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
         row.image_url and row.image_url == known.image_url
     ):
         return True
-    if is_dead(outcome):
+    if is_dead(outcome) or not (any(place(known)) and any(place(row))):
         return True
     if row.file and known.file and Path(known.file).is_file():
         return filecmp.cmp(known.file, row.file, shallow=False)

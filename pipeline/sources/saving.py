@@ -1,12 +1,11 @@
 """Merging an import's photos into the database, in batches that are safe to repeat."""
 
 import logging
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from aspects_db.db.database import Database
 from aspects_db.db.downloads import Outcome, Problem, load_outcomes
 from aspects_db.db.photos import (
     Photo,
@@ -16,109 +15,139 @@ from aspects_db.db.photos import (
     forget_failures,
     save_photos,
 )
-from aspects_db.db.takedowns import load_taken_down
+from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.pipeline.sources import merging, yfcc
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
-from aspects_db.pipeline.sources.spool import Numbered, Spool
+from aspects_db.pipeline.sources.spool import Spool, Stated
 from aspects_db.pipeline.sources.values import BadValue
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress
 from aspects_db.wording import counted
+from aspects_db.workspace import Workspace
 
 MAX_TAGS = 2000
 
 log = logging.getLogger(__name__)
 
 
-def save_spooled(
-    database: Database, spool: Spool, pair_tags: Set[str], report: ImportReport, progress: Progress
-) -> None:
-    saver, done = _Saver(pair_tags, report), 0
-    for batch in spool.batches():
-        with database.write() as connection:
-            saver.save(connection, batch)
-        done += len(batch)
-        progress("Saving photos", done, spool.size)
-    if saver.disputed.count:
-        log.warning(
-            "The same id came with other details in %s. Kept: the stricter licence, the earlier "
-            "date, and the text that sorts first. Such as:%s",
-            counted(saver.disputed.count, "row"),
-            saver.disputed,
-        )
+class Tally:
+    """What saving adds to an import's report, and what its user must be warned of."""
 
-
-class _Saver:
     def __init__(self, pair_tags: Set[str], report: ImportReport) -> None:
-        self._pair_tags, self._report = pair_tags, report
+        self._pair_tags, self.report = pair_tags, report
         self._last_counted: PhotoKey | None = None  # one id's rows can span two batches
-        self.disputed = Examples()
+        self._disputed = Examples()
+        self._owners_taken_down: set[str] = set()
 
-    def save(self, connection: Connection, batch: list[Numbered]) -> None:
-        stored = find_photos(connection, {row.key for _, row in batch})
-        outcomes = _outcomes_of_moved(connection, batch, stored)
-        merged = dict(self._merge(batch, stored, outcomes))
-        changed = {key: photo for key, photo in merged.items() if photo != stored.get(key)}
-        save_photos(connection, changed.values())
-        # Each of these files has just been seen, so one that was missed before is back.
-        back = [key for key, photo in merged.items() if photo.file and key in stored]
-        forget_failures(connection, back, Problem.GONE)
-        taken = load_taken_down(connection)
-        for key, photo in merged.items():
-            if key == self._last_counted:
-                continue
-            self._last_counted = key
-            if taken.covers(*photo.key, photo.owner):
-                self._report.taken_down += 1
-                continue
-            self._report.new += key not in stored
-            self._report.updated += key in stored and key in changed
-            self._report.unchanged += key not in changed
-
-    def _merge(
-        self, batch: list[Numbered], stored: dict[PhotoKey, Photo], outcomes: dict[Photo, Outcome]
-    ) -> Iterator[tuple[PhotoKey, Photo]]:
-        latest = dict(stored)
-        for line, row in batch:
-            key = row.key
-            known, first = latest.get(key), stored.get(key)
-            try:
-                if len(row.tags) + (len(known.tags) if known else 0) > MAX_TAGS:
-                    _check_tag_count(row, known)
-                if known and known != row:
-                    unmoved = first and merging.place(first) == merging.place(known)
-                    outcome = outcomes.get(first) if first and unmoved else None
-                    if row.source == yfcc.SOURCE and first:
-                        row = _join_flickr(known, row, outcome)
-                    else:
-                        row = self._join(line, known, row, outcome)
-            except BadValue as fault:
-                self._report.refuse(BadRow(line, str(fault)))
-                if self._pair_tags.isdisjoint(row.tags):  # it was counted as good when it was read
-                    self._report.without_pair.count -= 1
-                else:
-                    self._report.rows_with_pair -= 1
-            else:
-                latest[key] = row
-                yield key, row
-
-    def _join(self, line: int, known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
+    def join(self, line: int, known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
+        """Two records with one id, unless they are of two pictures."""
         if row.source != yfcc.SOURCE and not merging.same_picture(known, row, outcome):
             raise BadValue(
                 f"the id {quoted(row.photo_id)} already names another picture, "
                 f"{quoted(known.file or known.image_url or '')}. Give this one an id of its own, "
-                "or give the whole table its own ids with --source NAME"
+                "or give the whole table its own ids with --source NAME. To correct what an "
+                "earlier import stored, use --replace"
             )
         if details := merging.disagreements(known, row):
-            self.disputed.add(line, f"id {row.photo_id}: {', '.join(details)}")
+            self._disputed.add(line, f"id {row.photo_id}: {', '.join(details)}")
         return merging.merge(known, row)
 
+    def refuse(self, row: Stated, fault: BadValue) -> None:
+        """A row that was counted as good when it was read."""
+        self.report.refuse(BadRow(row.line, str(fault)))
+        if "tags" not in row.fields:
+            self.report.rows_without_tags -= 1
+        elif self._pair_tags.isdisjoint(row.photo.tags):
+            self.report.without_pair.count -= 1
+        else:
+            self.report.rows_with_pair -= 1
 
-def _check_tag_count(row: Photo, known: Photo | None) -> None:
+    def count(
+        self,
+        photos: Mapping[PhotoKey, Photo],
+        stored: Mapping[PhotoKey, Photo],
+        changed: Set[PhotoKey],
+        taken: TakenDown,
+    ) -> None:
+        for key, photo in photos.items():
+            if key == self._last_counted:
+                continue
+            self._last_counted = key
+            if taken.covers(*key, stored.get(key, photo).owner):
+                self.report.taken_down += 1
+            elif photo.owner and taken.covers(*key, photo.owner):
+                self.report.taken_down += 1
+                self._owners_taken_down.add(photo.owner)
+            else:
+                self.report.new += key not in stored
+                self.report.updated += key in stored and key in changed
+                self.report.unchanged += key not in changed
+
+    def warn(self) -> None:
+        if self._disputed.count:
+            log.warning(
+                "The same id came with other details in %s. Kept: the stricter licence, the "
+                "earlier date, and the text that sorts first. To overwrite what an earlier import "
+                "stored, use --replace. Such as:%s",
+                counted(self._disputed.count, "row"),
+                self._disputed,
+            )
+        if self._owners_taken_down:
+            log.warning(
+                "Stored photos turn out to belong to an owner who was taken down: %s. No build "
+                "will use them. To remove their pixels, run `aspects-db takedown --owner` again.",
+                ", ".join(map(quoted, sorted(self._owners_taken_down))),
+            )
+
+
+def merge_spooled(workspace: Workspace, spool: Spool, tally: Tally, progress: Progress) -> None:
+    done = 0
+    for batch in spool.batches():
+        with workspace.database.write() as connection:
+            _save(connection, batch, tally)
+        done += len(batch)
+        progress("Saving photos", done, spool.size)
+
+
+def check_tag_count(row: Photo, known: Photo | None) -> None:
     had = known.tags if known else frozenset()
-    if len(had) + len(row.tags - had) > max(MAX_TAGS, len(had)):
+    if len(had) + len(row.tags) > MAX_TAGS and len(had | row.tags) > max(MAX_TAGS, len(had)):
         raise BadValue(f"its photo would pass the limit of {MAX_TAGS:,} tags")
+
+
+def _save(connection: Connection, batch: list[Stated], tally: Tally) -> None:
+    stored = find_photos(connection, {row.photo.key for row in batch})
+    merged = dict(_merge(batch, stored, _outcomes_of_moved(connection, batch, stored), tally))
+    changed = {key: photo for key, photo in merged.items() if photo != stored.get(key)}
+    save_photos(connection, changed.values())
+    # Each of these files has just been seen, so one that was missed before is back.
+    back = [key for key, photo in merged.items() if photo.file and key in stored]
+    forget_failures(connection, back, Problem.GONE)
+    tally.count(merged, stored, changed.keys(), load_taken_down(connection))
+
+
+def _merge(
+    batch: list[Stated], stored: dict[PhotoKey, Photo], outcomes: dict[Photo, Outcome], tally: Tally
+) -> Iterator[tuple[PhotoKey, Photo]]:
+    latest = dict(stored)
+    for row in batch:
+        photo, key = row.photo, row.photo.key
+        known, first = latest.get(key), stored.get(key)
+        try:
+            check_tag_count(photo, known)
+            if known and known != photo:
+                unmoved = first and merging.place(first) == merging.place(known)
+                outcome = outcomes.get(first) if first and unmoved else None
+                if photo.source == yfcc.SOURCE and first:
+                    photo = _join_flickr(known, photo, outcome)
+                else:
+                    photo = tally.join(row.line, known, photo, outcome)
+        except BadValue as fault:
+            tally.refuse(row, fault)
+        else:
+            latest[key] = photo
+            yield key, photo
 
 
 def _join_flickr(known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
@@ -132,11 +161,11 @@ def _join_flickr(known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
 
 
 def _outcomes_of_moved(
-    connection: Connection, batch: list[Numbered], stored: dict[PhotoKey, Photo]
+    connection: Connection, batch: list[Stated], stored: dict[PhotoKey, Photo]
 ) -> dict[Photo, Outcome]:
     moved = {
         row.key
-        for _, row in batch
+        for _, row, _ in batch
         if (known := stored.get(row.key)) and merging.place(known) != merging.place(row)
     }
     rows = find_rows(connection, moved)

@@ -5,12 +5,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from operator import attrgetter
+from typing import NamedTuple
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
 
 Numbered = tuple[int, Photo]
 """A photo and the line that gave it."""
+
+
+class Stated(NamedTuple):
+    """With the fields that its row states, as a blank cell does and a missing column does not."""
+
+    line: int
+    photo: Photo
+    fields: frozenset[str]
+
 
 _BATCH = 2000
 _FIELDS = [field.name for field in fields(Photo)]
@@ -22,28 +32,37 @@ class Spool:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self.size = 0
-        database.execute(f"CREATE TABLE photos (line, {_COLUMNS})")
+        self._field_sets: dict[frozenset[str], int] = {}  # a file has one, or a few
+        database.execute(f"CREATE TABLE photos (line, stated, {_COLUMNS})")
 
-    def fill(self, photos: Iterable[Numbered]) -> None:
+    def fill(self, photos: Iterable[Stated]) -> None:
         """Hold these, in place of what was held."""
         self._database.execute("DELETE FROM photos")
+        numbers = self._field_sets = {}
         self.size = self._database.executemany(
-            f"INSERT INTO photos VALUES (?{', ?' * len(_FIELDS)})",
+            f"INSERT INTO photos VALUES (?, ?{', ?' * len(_FIELDS)})",
             (
-                (line, photo.source, photo.photo_id, " ".join(sorted(photo.tags)), *_details(photo))
-                for line, photo in photos
+                (
+                    line,
+                    numbers.setdefault(stated, len(numbers)),
+                    *photo.key,
+                    " ".join(sorted(photo.tags)),
+                    *_details(photo),
+                )
+                for line, photo, stated in photos
             ),
         ).rowcount
 
-    def batches(self) -> Iterator[list[Numbered]]:
+    def batches(self) -> Iterator[list[Stated]]:
         """In an order that the rows' content settles, whatever their order in the file."""
         rows = self._database.execute(
-            f"SELECT line, {_COLUMNS} FROM photos ORDER BY photo_id, file, image_url, tags"
+            f"SELECT line, stated, {_COLUMNS} FROM photos ORDER BY photo_id, file, image_url, tags"
         )
+        sets = list(self._field_sets)
         while batch := rows.fetchmany(_BATCH):
             yield [
-                (line, Photo(source, photo_id, frozenset(tags.split()), *details))
-                for line, source, photo_id, tags, *details in batch
+                Stated(line, Photo(source, photo_id, frozenset(tags.split()), *rest), sets[stated])
+                for line, stated, source, photo_id, tags, *rest in batch
             ]
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ _HEADINGS = {
     "uploaded": ["uploaded"],
     "page_url": ["page_url"],
 }
+_BLANK = dict.fromkeys([*_HEADINGS, "text"], "")
+_FIELD_OF = {"url": "image_url", "text": "tags"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Entry(NamedTuple):
     line: int
     photo: Photo
     values: dict[str, str]
+    fields: frozenset[str]  # of the photo, for which the row has a column
 
 
 def read_table(
@@ -66,21 +70,26 @@ def read_table(
 
 
 def read_entries(
-    path: Path, source: str, layout: TableLayout, progress: Progress
+    path: Path, source: str, layout: TableLayout, progress: Progress, *, partial: bool = False
 ) -> Iterator[Entry | BadRow]:
-    """A table's rows as photos. The text column, if any, is left in values["text"]."""
+    """A table's rows as photos. The text column, if any, is left in values["text"].
+
+    A `partial` table corrects stored photos, and needs only their ids and one more column.
+    """
     headings = _HEADINGS | {name: [heading] for name, heading in layout.columns.items()}
-    required = ["id", "text" if layout.text_column else "tags", *layout.columns]
+    labels = ["text"] if layout.text_column else [] if partial else ["tags"]
+    required = ["id", *labels, *layout.columns]
     rows = read_rows(
         path,
         list(dict.fromkeys(required)),
         [*_HEADINGS, "text"],
-        one_of=["file", "url"],
+        one_of=([] if labels else [*_HEADINGS][1:]) if partial else ["file", "url"],
         headings=headings | {"text": [layout.text_column] if layout.text_column else []},
         advice="Name the right one with --column NAME=HEADING, or captions with --text-column. "
         "YFCC100M needs --format yfcc.",
         encoding=layout.encoding,
         quotes=layout.quotes,
+        fill=False,
         progress=progress,
     )
     folder = os.fspath(path.parent.resolve())
@@ -88,15 +97,24 @@ def read_entries(
         if isinstance(row, BadRow):
             yield row
             continue
+        cells, fields = _BLANK | row.values, _fields(tuple(row.values))
         try:
-            yield Entry(row.line, _photo(row.values, source, folder, layout), row.values)
+            yield Entry(row.line, _photo(cells, source, folder, layout, partial), cells, fields)
         except values.BadValue as fault:
             yield BadRow(row.line, str(fault))
 
 
-def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -> Photo:
+@lru_cache(maxsize=1024)
+def _fields(columns: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(_FIELD_OF.get(name, name) for name in columns if name != "id")
+
+
+def _photo(
+    row: dict[str, str], source: str, folder: str, layout: TableLayout, partial: bool
+) -> Photo:
     photo_id = values.photo_id(row["id"])
-    file, url = values.location(row["file"], row["url"], folder)
+    unplaced = partial and not (row["file"] or row["url"])
+    file, url = (None, None) if unplaced else values.location(row["file"], row["url"], folder)
     return Photo(
         source,
         photo_id,
@@ -108,5 +126,5 @@ def _photo(row: dict[str, str], source: str, folder: str, layout: TableLayout) -
         page_url=row["page_url"] if values.is_web_address(row["page_url"]) else None,
         image_url=url,
         file=file,
-        owner_name=row["owner_name"] or None,
+        owner_name=values.as_name(row["owner_name"]),
     )

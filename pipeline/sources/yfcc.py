@@ -38,6 +38,9 @@ _FIELDS = {
     "downloadurl": {23: 14, 25: 16},
     "licenseurl": {23: 16, 25: 18},
 }
+STATED = frozenset(
+    {"tags", "title", "owner", "owner_name", "license", "uploaded", "page_url", "image_url"}
+)
 _PICK = {width: itemgetter(*(at[width] for at in _FIELDS.values())) for width in (23, 25)}
 _DROPPED = (string.punctuation.replace(",", "").replace("%", "") + " ").encode()
 

@@ -27,12 +27,14 @@ def read_rows(
     advice: str = "Add or rename a column.",
     encoding: str | None = None,
     quotes: bool | None = None,
+    fill: bool = True,
     progress: Progress = silent,
 ) -> Iterator[Row | BadRow]:
     """Stream a table's rows, each with a value for every column that was asked for.
 
     The table must have all the `required` columns, and at least one of `one_of`; if not, the
     error ends with `advice`. `headings` gives what a column is called, where that is not its name.
+    Without `fill`, a row has only the columns that the table has.
     A file that is unreadable as a whole raises BadInput, perhaps after some rows: read to the end
     before changing anything.
     """
@@ -45,7 +47,7 @@ def read_rows(
         encoding_of(path, encoding),
         quotes,
     )
-    blank, unpacked = dict.fromkeys(names, ""), Unpacked(path)
+    blank, unpacked = dict.fromkeys(names if fill else (), ""), Unpacked(path)
     for row in _read_any(wanted, progress):
         if isinstance(row, BadRow):
             yield row

@@ -64,6 +64,11 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
     type=click.Choice(["flickr", "mirror"], case_sensitive=False),
     help="Where YFCC100M's images will come from: Flickr (the default) or Multimedia Commons.",
 )
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Overwrite the tags and fields of photos that are already there, instead of merging.",
+)
 def import_(
     files: tuple[Path, ...],
     kind: str,
@@ -74,11 +79,13 @@ def import_(
     quotes: bool | None,
     source: str | None,
     images: str | None,
+    replace: bool,
 ) -> None:
     """Take photos from a table, or from YFCC100M.
 
     A table has the columns id, tags (comma-separated), and file (relative to the table) or url.
-    It may have owner, license, title, uploaded and page_url.
+    It may have owner, owner_name, license, title, uploaded and page_url. With --replace, it needs
+    only id and the columns to correct.
     """
     if kind == "table" and images:
         raise click.UsageError("--images is for --format yfcc.")
@@ -99,26 +106,31 @@ def import_(
         layout = TableLayout(columns, space_separated, text_column, encoding, quotes)
         read = partial(import_table, source=source or SOURCE, layout=layout)
     with progress_bars() as progress:
-        reports = dict(import_files(workspace, files, read, progress))
+        reports = dict(import_files(workspace, files, read, progress, overwrite=replace))
     for file in dict.fromkeys(files):
         if len(files) > 1:
             click.secho(file, bold=True)
         _print(reports[file], kind)
     if kind == "yfcc":
         click.echo("Only photos with a pair are kept, so import again after adding to the spec.")
-    if any(report.rows_with_pair for report in reports.values()):
+    if any(report.rows_with_pair or report.updated for report in reports.values()):
         click.echo("Next: `aspects-db status` to see which cells survive.")
 
 
 def _print(report: "ImportReport", kind: str) -> None:
     videos = f", {counted(report.videos, 'video')}" if kind == "yfcc" else ""
+    untagged = report.rows_without_tags
+    kept = f", {untagged:,} with no tags column" if untagged else ""
     click.echo(
         f"Read {counted(report.rows, 'row')}: {report.rows_with_pair:,} with a pair, "
-        f"{report.without_pair.count:,} without{videos}, {report.bad_rows:,} bad.\n"
+        f"{report.without_pair.count:,} without{kept}{videos}, {report.bad_rows:,} bad.\n"
         f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
         + (f" Kept out by a takedown: {report.taken_down:,}." if report.taken_down else "")
         + (f"\nEncoding: {report.encoding}." if report.encoding else "")
     )
+    if report.images_dropped:
+        images = counted(report.images_dropped, "stored image")
+        click.echo(f"Dropped {images}, to be fetched again from the corrected file or url.")
 
 
 COMMANDS = [import_]
