@@ -93,6 +93,13 @@ def test_workbooks(refusal, workspace, tmp_path, name):
     assert message in refusal("-w", workspace.root, "import", xlsx(tmp_path / "a.xlsx", *content))
 
 
+def test_a_sheet_that_is_formatted_far_below_its_data(tmp_path, monkeypatch):
+    monkeypatch.setattr("aspects_db.pipeline.tables.xlsx.MAX_PIECE_TAGS", 5000)
+    empty = (f'<row r="{number}" ht="20" customHeight="1"/>' for number in range(3, 9000))
+    path = xlsx(tmp_path / "a.xlsx", *SHEET, '<row r="2"><c><v>7</v></c></row>', *empty)
+    assert [row.values for row in read_rows(path, ["id"])] == [{"id": "7"}]
+
+
 def repeated(text, count):
     return pyarrow.DictionaryArray.from_arrays(np.zeros(count, np.int8), [text])
 

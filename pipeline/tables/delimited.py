@@ -54,7 +54,8 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
                 f"it has {len(cells)} values, but the header has {len(header)}. "
                 f"Put quotes around a value that holds {separator!r}",
             )
-        elif any(cells) and cells != header:  # joined files repeat their header
+        # Joined files repeat their header, and a pasted table may end in Markdown's fence.
+        elif cells != header and "".join(cells) not in ("", "```"):
             yield Row(line, {name: cells[position] for name, position in positions})
 
 

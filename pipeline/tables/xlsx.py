@@ -28,7 +28,7 @@ MAX_SHEET_ROWS = 1_048_576  # Excel's own limit
 MAX_PIECE_BYTES, MAX_PIECE_TAGS = 30_000_000, 400_000
 
 _BLOCK = 1 << 16
-_PIECE_END = re.compile(rb"</(?:\w+:)?(?:row|si)>")
+_NEXT_PIECE = re.compile(rb"<(?:\w+:)?(?:row|si)[ />]")
 # openpyxl lets through whatever the zip and XML readers raise.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, ValueError)
 
@@ -57,7 +57,7 @@ class _Archive(ZipFile):
         size = tags = 0
         with super().open(name) as part:
             while block := part.read(_BLOCK):
-                if not whole and _PIECE_END.search(block):
+                if not whole and _NEXT_PIECE.search(block):
                     size = tags = 0
                 size, tags = size + len(block), tags + block.count(b"<")
                 if size > MAX_PIECE_BYTES or tags > MAX_PIECE_TAGS:

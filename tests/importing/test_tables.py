@@ -63,6 +63,7 @@ FORMS = {
     "header spelling": CLEAN.replace("id,tags", ' ID , "Tags:"'),
     "padded": 'id, tags\n 007 , "old dog, café" \n8, big cat\n',
     "joined": CLEAN.replace("8,", "id,tags\n8,"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "more columns": ',tags,x,id,\n0,"old dog, café",1,007,\n1,big cat,2,8,,\n',
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
