@@ -19,6 +19,7 @@ from typing import Any
 from aspects_db import __version__, parallel, settings
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.flows.server import is_healthy
+from aspects_db.network import exempt_from_proxy
 from aspects_db.parallel import Batch, Result
 from aspects_db.settings import DASK_ADDRESS, setting, without_secrets
 from aspects_db.workspace.remote import S3_SETTINGS
@@ -131,6 +132,7 @@ class _DaskCluster:
 
         url = setting("PREFECT_API_URL")
         if flow_run.id and url and all(self.client.run(is_healthy, url).values()):
+            self.client.run(exempt_from_proxy, url)
             return task(name="batch", cache_policy=NO_CACHE)(run_batch)
         return None
 

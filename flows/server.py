@@ -19,6 +19,7 @@ import urllib3
 from filelock import FileLock, Timeout
 
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.network import exempt_from_proxy
 from aspects_db.settings import without_secrets
 from aspects_db.workspace import Workspace, write_atomically
 
@@ -44,6 +45,7 @@ def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[st
     """
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
+    exempt_from_proxy(workspace.setting("PREFECT_API_URL") or _url(0))
     home = workspace.root / ".prefect"
     server: AbstractContextManager[str]
     if url := workspace.setting("PREFECT_API_URL"):

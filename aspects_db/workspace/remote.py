@@ -39,6 +39,8 @@ class RemoteFolder:
     def __init__(self, url: str, settings: Path | None = None) -> None:
         import fsspec
 
+        from aspects_db.network import exempt_from_proxy
+
         self.url = url.rstrip("/")
         self.name, options = without_secrets(self.url), dict[str, Any]()
         if url.startswith(("s3://", "s3a://")):
@@ -47,6 +49,7 @@ class RemoteFolder:
             }
             if endpoint := options.get("endpoint_url"):
                 self.name += f" at {without_secrets(endpoint)}"
+                exempt_from_proxy(endpoint)
             options["config_kwargs"] = _S3_CONFIG
         try:
             # Other processes write here too, so a remembered listing would mislead.

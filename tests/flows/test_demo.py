@@ -4,20 +4,23 @@ import json
 import os
 import subprocess
 
+from tests.relay import campus, relay
 from tests.support import cli
 
 
-def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(installed, tmp_path):
+def test_the_demo_runs_from_a_wheel_behind_a_proxy_beside_a_users_modules(installed, tmp_path):
     (home := tmp_path / "home").mkdir()
     for name in ("pipeline", "db", "flows", "data", "thesaurus"):
         (home / f"{name}.py").write_text("raise SystemExit('the wrong module was imported')")
-    done = subprocess.run(
-        [installed, "demo"],
-        cwd=home,
-        env=os.environ | {"FLICKR_API_KEY": "my-own-key"},
-        capture_output=True,
-        text=True,
-    )
+    with relay() as proxy:
+        done = subprocess.run(
+            [installed, "demo"],
+            cwd=home,
+            env=os.environ | campus(proxy) | {"FLICKR_API_KEY": "my-own-key"},
+            capture_output=True,
+            text=True,
+        )
+    assert proxy.requests == []
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
     workspace = home / "aspects-db-demo"

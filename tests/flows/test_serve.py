@@ -17,6 +17,7 @@ import urllib3
 
 from aspects_db.sandbox import SandboxPhoto, faults
 from tests.photos import edit_spec
+from tests.relay import campus, relay
 from tests.support import COMMAND, cli, eventually
 
 PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
@@ -71,8 +72,14 @@ def serving(workspace, program, log):
     command = [program, "-w", workspace.root, "serve", "--port", "0", "--prefect-port", "0"]
     with (
         log.open("w") as output,
+        relay() as proxy,
         subprocess.Popen(
-            command, stdout=output, stderr=output, cwd=log.parent, start_new_session=True
+            command,
+            stdout=output,
+            stderr=output,
+            cwd=log.parent,
+            env=os.environ | campus(proxy),
+            start_new_session=True,
         ) as process,
     ):
         try:
@@ -84,7 +91,7 @@ def serving(workspace, program, log):
                 process.wait(120)
             finally:
                 process.kill()
-    assert process.returncode == 0
+    assert (process.returncode, proxy.requests) == (0, [])
     assert not re.search("Traceback|Warning", log.read_text()), log.read_text()
     for address in served.site, served.api:
         with pytest.raises(requests.ConnectionError):

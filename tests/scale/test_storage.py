@@ -12,6 +12,7 @@ from aspects_db.pipeline.upkeep.takedown import take_down
 from aspects_db.workspace import store
 from aspects_db.workspace.remote import RemoteFolder
 from tests.photos import TWO_CELLS, add_photos, release
+from tests.relay import campus, relay
 from tests.scale.services import PASSWORD
 from tests.support import COMMAND, cli, free_port
 
@@ -23,6 +24,14 @@ def either(request, workspace, configure):
 
 def status(workspace):
     return json.loads(cli("-w", workspace.root, "status", "--json").stdout)
+
+
+def test_object_storage_on_loopback_uses_no_proxy(workspace, configure, s3, monkeypatch):
+    with relay() as proxy:
+        for name, value in campus(proxy).items():
+            monkeypatch.setenv(name, value)
+        configure(workspace, s3).images.put("a" * 64, b"pixels")
+        assert workspace.images.get("a" * 64) == b"pixels"
 
 
 def test_gc_keeps_what_releases_and_the_review_need(either, monkeypatch):

@@ -12,8 +12,8 @@ import flickrapi
 import requests
 import tenacity
 
-from aspects_db import __version__
 from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.network import TRUST_ADVICE, web_session
 from aspects_db.pipeline.sources.flickr.budget import Budget
 from aspects_db.workspace import Workspace
 
@@ -67,8 +67,7 @@ class Client:
         self._key = _required_key(workspace)
         self._attempts = attempts
         self._budget = Budget(workspace)
-        self._session = requests.Session()
-        self._session.headers["User-Agent"] = f"aspects-db/{__version__}"
+        self._session = web_session()
         self._session.hooks["response"].append(self._inspect)
         secret = workspace.setting("FLICKR_API_SECRET") or ""
         self._api = flickrapi.FlickrAPI(
@@ -177,6 +176,10 @@ def _describe(error: BaseException | None) -> str:
             return f"it answered HTTP {status}"
         case requests.Timeout():
             return "it did not answer in time"
+        case requests.RequestException() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return f"a certificate was not trusted ({TRUST_ADVICE})"
+        case requests.exceptions.ProxyError() | requests.exceptions.InvalidURL():
+            return "the proxy failed"
         case requests.RequestException():
             return f"the connection failed ({type(error).__name__})"
         case Refusal():
