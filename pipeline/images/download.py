@@ -1,24 +1,31 @@
 """One try at one URL, and what the reply means."""
 
+import asyncio
+import base64
+import os
 import re
 import string
-import time
 from contextlib import suppress
+from functools import cache
 from http import HTTPStatus
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, unquote_to_bytes, urljoin
 
-from urllib3 import BaseHTTPResponse, Retry, exceptions
+import aiohttp
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 from urllib3.util import Url, parse_url
+from yarl import URL
 
 from aspects_db.db.downloads import Problem
-from aspects_db.pipeline.images.connections import get
+from aspects_db.network import TRUST_ADVICE, USER_AGENT, proxy_for, tls_context, uses_tls
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.prepare import MAX_BYTES
 
 DEADLINE_SECONDS = 30
+SILENCE_SECONDS = 10
 MAX_REDIRECTS = 5
 
-_CHUNK = 1 << 18
+_REDIRECTS = (301, 302, 303, 307, 308)
 _BROKE_OFF = "the reply broke off"
 _PLACEHOLDER = re.compile(r"/photo_unavailable\w*\.\w+$")
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|\{\s*\")")
@@ -28,34 +35,70 @@ _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 def download(url: str) -> bytes | Problem | Failure:
     """The bytes at a URL. It neither waits to retry nor keeps to a rate limit: fetch_all does."""
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    target = _web_address(url)
-    if target is None:
-        return Problem.GONE
-    host = target.netloc or ""
-    earlier = None
-    for _ in range(MAX_REDIRECTS + 1):
+
+    async def once() -> bytes | Problem | Failure:
+        client = Client()
+        async with client.session:
+            return await client.download(url)
+
+    return asyncio.run(once())
+
+
+class Client:
+    """Its connections are reused until its session is closed."""
+
+    def __init__(self) -> None:
+        self._proxy_for = cache(proxy_for)  # each look-up reads the whole environment
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS),
+            max_field_size=65_536,  # some sites' security policies are longer than the default
+        )
+
+    async def download(self, url: str) -> bytes | Problem | Failure:
+        if (target := _web_address(url)) is None:
+            return Problem.GONE
+        host = target.netloc or ""
         try:
-            reply = get(target, deadline)
-            try:
-                location = reply.get_redirect_location()
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                return await self._follow(target, host)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Failure(host, _explain(error))
+
+    async def _follow(self, target: Url, host: str) -> bytes | Problem | Failure:
+        earlier = None
+        for _ in range(MAX_REDIRECTS + 1):
+            async with await self._get(target) as reply:
+                location = reply.status in _REDIRECTS and reply.headers.get("Location")
                 if not location:
-                    result = _interpret(reply, host)
+                    result = await _interpret(reply, host)
                     if result == earlier or not _may_be_cut(reply, result):
                         return result
                     if earlier is not None:
                         return Failure(host, _BROKE_OFF)
                     earlier = result
                     continue
-            finally:
-                _release(reply)
-        except (exceptions.HTTPError, OSError) as error:
-            return Failure(host, _explain(error))
-        # Headers are read as Latin-1, whatever the server meant.
-        target = _web_address(quote(location, string.punctuation, "latin-1"), target.url)
-        if target is None or _PLACEHOLDER.search(target.path or ""):
-            return Problem.GONE
-    return Failure(host, "too many redirects")
+            location = quote(location, string.punctuation, errors="surrogateescape")
+            moved = _web_address(location, target.url)
+            if moved is None or _PLACEHOLDER.search(moved.path or ""):
+                return Problem.GONE
+            target = moved
+        return Failure(host, "too many redirects")
+
+    async def _get(self, target: Url) -> aiohttp.ClientResponse:
+        proxy = self._proxy_for(origin := f"{target.scheme}://{target.netloc}")
+        if proxy and not _web_address(proxy):
+            raise ValueError("the proxy failed (its address is not an http(s) URL)")
+        login = base64.b64encode(unquote_to_bytes(target.auth or "")).decode()
+        return await self.session.get(
+            URL(target._replace(auth=None).url, encoded=True),  # a signed URL must not be respelt
+            headers={"Authorization": f"Basic {login}"} if login else None,
+            proxy=proxy,
+            ssl=tls_context() if uses_tls(origin, proxy) else True,
+            allow_redirects=False,
+        )
 
 
 def host_of(url: str) -> str | None:
@@ -72,19 +115,19 @@ def _web_address(url: str, base: str = "") -> Url | None:
     return target if target.scheme in ("http", "https") and target.host else None
 
 
-def _interpret(reply: BaseHTTPResponse, host: str) -> bytes | Problem | Failure:
+async def _interpret(reply: aiohttp.ClientResponse, host: str) -> bytes | Problem | Failure:
     if reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         return Problem.GONE
     if reply.status not in (HTTPStatus.OK, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
         pause = _pause_asked(reply)
         advice = f", asking for a wait of {pause:,.0f} s" if pause else ""
         return Failure(host, f"HTTP {reply.status}{advice}", pause)
-    if any(map(_opts_out, reply.headers.getlist("X-Robots-Tag"))):
+    if any(map(_opts_out, reply.headers.getall("X-Robots-Tag", []))):
         return Problem.OPTED_OUT
-    if (reply.length_remaining or 0) > MAX_BYTES:
+    if (reply.content_length or 0) > MAX_BYTES:
         return Problem.OVERSIZED
     chunks, size = [], 0
-    while chunk := reply.read(_CHUNK):
+    while chunk := await reply.content.readany():
         if (size := size + len(chunk)) > MAX_BYTES:
             return Problem.OVERSIZED
         chunks.append(chunk)
@@ -96,28 +139,17 @@ def _interpret(reply: BaseHTTPResponse, host: str) -> bytes | Problem | Failure:
     return data
 
 
-def _may_be_cut(reply: BaseHTTPResponse, result: bytes | Problem | Failure) -> bool:
+def _may_be_cut(reply: aiohttp.ClientResponse, result: bytes | Problem | Failure) -> bool:
     """With no stated length, a broken connection looks like the end. Only asking again tells."""
-    if reply.length_remaining is not None or reply.chunked or not isinstance(result, bytes):
-        return False
-    return not result.endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))  # how JPEGs and PNGs end
+    stated = "Content-Length" in reply.headers or "Transfer-Encoding" in reply.headers
+    ends = b"\xff\xd9", b"IEND\xaeB`\x82"  # of a JPEG and a PNG
+    return not stated and isinstance(result, bytes) and not result.endswith(ends)
 
 
-def _release(reply: BaseHTTPResponse) -> None:
-    """Keep the connection if little of the reply is left unread."""
-    if reply.connection is None:
-        return
-    if reply.length_remaining is not None and reply.length_remaining < _CHUNK:
-        reply.drain_conn()
-    else:
-        reply.close()
-    reply.release_conn()
-
-
-def _pause_asked(reply: BaseHTTPResponse) -> float | None:
+def _pause_asked(reply: aiohttp.ClientResponse) -> float | None:
     if reply.status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         return None
-    with suppress(exceptions.InvalidHeader, ValueError, OverflowError):
+    with suppress(InvalidHeader, ValueError, OverflowError):
         return Retry().parse_retry_after(reply.headers.get("Retry-After", ""))
     return 0 if reply.status == HTTPStatus.TOO_MANY_REQUESTS else None
 
@@ -141,15 +173,25 @@ def _is_page(data: bytes, content_type: str) -> bool:
 
 
 def _explain(error: Exception) -> str:
+    """In our own words, since those of aiohttp may quote a proxy's password."""
     match error:
-        case exceptions.ProxyError():
-            return f"the proxy failed ({_explain(error.original_error)})"
-        case exceptions.NameResolutionError():
-            return "the host name is not known"
-        case exceptions.NewConnectionError():
-            return f"no connection ({getattr(error.__cause__, 'strerror', error)})"
-        case exceptions.TimeoutError() | TimeoutError():
+        case TimeoutError():
             return "timed out"
-        case exceptions.ProtocolError():
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy failed (HTTP {error.status})"
+        case aiohttp.ClientConnectorCertificateError():
+            cause = getattr(error.certificate_error, "verify_message", "no cause given")
+            return f"the certificate of {error.host} is not trusted ({cause}; {TRUST_ADVICE})"
+        case aiohttp.ClientProxyConnectionError():
+            return "the proxy failed (no connection)"
+        case aiohttp.ClientConnectorDNSError():
+            return f"the name {error.host} is not known"
+        case aiohttp.ClientSSLError():
+            return f"no secure connection to {error.host}"
+        case aiohttp.ClientConnectorError():
+            return f"no connection ({os.strerror(error.errno) if error.errno else 'no answer'})"
+        case aiohttp.InvalidURL():
+            return "its address, or the proxy's, is malformed"
+        case aiohttp.ClientError() | OSError():
             return _BROKE_OFF
     return str(error)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
+from aspects_db.wording import counted
 
 SKIP_SETTING = "ASPECTS_DB_SKIP_UNREACHABLE"
 ADVICE = (
@@ -45,17 +46,13 @@ def describe_failures(failures: Mapping[int, Failure], photos: Mapping[int, Phot
     for row in sorted(failures):
         by_place.setdefault(failures[row].place, []).append(row)
     places = sorted(by_place, key=lambda place: (-len(by_place[place]), place))
-    lines = [f"{_count(len(failures), 'image')} could not be fetched:"]
+    lines = [f"{counted(len(failures), 'image')} could not be fetched:"]
     for place in places[:_PLACES_SHOWN]:
         rows = by_place[place]
         [(reason, _)] = Counter(failures[row].reason for row in rows).most_common(1)
         ids = ", ".join(photos[row].photo_id for row in rows[:_IDS_SHOWN])
         more = ", ..." if len(rows) > _IDS_SHOWN else ""
-        lines.append(f"  {place}: {reason}, for {_count(len(rows), 'photo')} ({ids}{more})")
+        lines.append(f"  {place}: {reason}, for {counted(len(rows), 'photo')} ({ids}{more})")
     if len(places) > _PLACES_SHOWN:
-        lines.append(f"  and {_count(len(places) - _PLACES_SHOWN, 'other place')}")
+        lines.append(f"  and {counted(len(places) - _PLACES_SHOWN, 'other place')}")
     return "\n".join(lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

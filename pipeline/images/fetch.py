@@ -94,7 +94,7 @@ def _fetch_here(workspace: Workspace, rows: Sequence[int]) -> Generator[Results]
     pace = Pace(workspace.spec.crawl.downloads_per_second, database)
     ordered = {row: addresses[row] for row in rows if row in addresses}
     keep = partial(_keep, store, banned)
-    with closing(fetch_all(ordered, pace, keep, store.writers, picklable=True)) as batches:
+    with closing(fetch_all(ordered, pace, keep, store.writers)) as batches:
         for batch in batches:
             if lasting := _lasting(batch):
                 with database.write() as connection:

@@ -1,8 +1,10 @@
 """The rate limit of each host: who may start a download when."""
 
+import asyncio
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -88,3 +90,35 @@ class Pace:
                 entry = _Entry(load_host_limit(connection, host), shared_time(connection))
                 yield entry
                 save_host_limit(connection, host, entry.limit)
+
+
+class Turns:
+    """The turns that one run has booked with one host. Times are those of time.monotonic()."""
+
+    def __init__(self, pace: Pace, host: str) -> None:
+        self._pace, self._host = pace, host
+        self._left, self.interval = 0, 0.0
+        self._next = self._expiry = -math.inf
+        self._taken: deque[float] = deque()  # in the last second
+
+    async def take(self, wanted: int) -> float:
+        """Take a turn and return 0, or else return the seconds until one may be free."""
+        now = time.monotonic()
+        if now >= self._next and (not self._left or now > self._expiry):
+            booking = await asyncio.to_thread(self._pace.book, self._host, wanted)
+            wait, self._left, self.interval = booking
+            now = time.monotonic()
+            self._next = max(self._next, now + wait)  # a pause may have begun meanwhile
+            self._expiry = now + wait + BOOKING_SECONDS  # or unused turns would add up to a burst
+        if now < self._next:
+            return self._next - now
+        self._left -= 1
+        self._next += self.interval if self._left else 0
+        self._taken.append(now)
+        while self._taken[0] < now - 1:
+            self._taken.popleft()
+        return 0
+
+    async def pause(self, seconds: float) -> None:
+        self._left, self._next = 0, max(self._next, time.monotonic() + seconds)
+        await asyncio.to_thread(self._pace.pause, self._host, seconds, len(self._taken))

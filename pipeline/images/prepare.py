@@ -10,7 +10,6 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from aspects_db.db.downloads import Problem, StoredImage
-from aspects_db.pipeline.images.thumbnail import thumbnail
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 80_000_000  # under the size at which Pillow warns whoever opens a release's file
@@ -62,7 +61,7 @@ def prepare_image(data: bytes) -> tuple[bytes, StoredImage] | Problem:
         return Problem.OVERSIZED
     except _DAMAGE:
         return Problem.UNDECODABLE
-    small = thumbnail(image)
+    small = image.convert("L").resize((32, 32), Image.Resampling.LANCZOS)  # as imagehash would
     if _is_flat(small) and _is_flat(image):
         return Problem.FLAT
     sha256 = hashlib.sha256(data).hexdigest()

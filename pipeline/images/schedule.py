@@ -1,27 +1,25 @@
 """Fetching many addresses at once, each host at its own pace, so that none holds up another."""
 
-import heapq
-import itertools
-import math
-import time
-from collections.abc import Callable, Generator, Mapping
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aspects_db.db.downloads import Problem
-from aspects_db.pipeline.images.connections import MAX_CONNECTIONS
-from aspects_db.pipeline.images.download import host_of
+from aspects_db.parallel import count_cores
+from aspects_db.pipeline.images.download import Client, host_of
 from aspects_db.pipeline.images.failures import Failure
-from aspects_db.pipeline.images.lanes import FileLane, HostLane, Job
+from aspects_db.pipeline.images.files import read_file
+from aspects_db.pipeline.images.hosts import MAX_CONNECTIONS, HostQueue, Run
 from aspects_db.pipeline.images.pace import Pace
-from aspects_db.pipeline.images.workers import Workers
 
 T = TypeVar("T")
-Lane = FileLane | HostLane
 
 _BATCH_SECONDS = 0.2
-WORTH_PROCESSES = 2000  # addresses
+_FILES_AHEAD = 8  # read while the cores are busy
 
 
 def fetch_all(
@@ -29,84 +27,67 @@ def fetch_all(
     pace: Pace,
     finish: Callable[[int, bytes], T],
     spare_threads: int = 0,
-    *,
-    picklable: bool = False,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
     Each key gets one result: what `finish` made of the key and its bytes, a lasting Problem, or
-    the Failure that outlasted the retries. `finish` runs on all cores, and on `spare_threads` more
-    if it also waits for a network. If it is `picklable`, a long run does it in other processes.
+    the Failure that outlasted the retries. `finish` runs on all cores, as Pillow lets go of
+    Python's lock, and on `spare_threads` more if it also waits for a network.
     """
-    lanes = _queue_up(addresses, pace)
-    batch: dict[int, T | Problem | Failure] = dict.fromkeys(addresses.keys() - lanes, Problem.GONE)
-    agenda = _Agenda()
-    for lane in dict.fromkeys(lanes.values()):
-        agenda.add(lane, 0)
-    left, batch_end = len(addresses), time.monotonic() + _BATCH_SECONDS
-    processes = picklable and left >= WORTH_PROCESSES
-    with closing(Workers(finish, spare_threads, processes)) as workers:
-        while left:
-            free = workers.running < MAX_CONNECTIONS
-            wake = min(batch_end, agenda.next_time() if free else math.inf)
-            # Results come first: one may be a 429, after which nothing more should start.
-            if done := workers.collect(wake - time.monotonic()):
-                job, size, result = done
-                lane, now = lanes[job.key], time.monotonic()
-                if isinstance(result, Failure):
-                    batch.update((lost.key, result) for lost in lane.fail(job, result, now))
-                else:
-                    lane.settle(job, size)
-                    batch[job.key] = result
-                agenda.add(lane, now)
-            elif free and agenda.next_time() <= (now := time.monotonic()):
-                lane = agenda.pop()
-                step = lane.take(now)
-                if isinstance(step, Job):
-                    workers.start(step)
-                agenda.add(lane, now if isinstance(step, Job) else step)
-            if len(batch) == left or time.monotonic() >= batch_end:
-                left -= len(batch)
-                yield batch
-                batch, batch_end = {}, time.monotonic() + _BATCH_SECONDS
-
-
-def _queue_up(addresses: Mapping[int, str | Path], pace: Pace) -> dict[int, Lane]:
-    """Each key's lane. An address that is neither a file nor an http(s) URL has none."""
-    files = FileLane()
-    hosts: dict[str, HostLane] = {}
-    lanes: dict[int, Lane] = {}
+    results: deque[tuple[int, T | Problem | Failure]] = deque()
+    files: deque[tuple[int, Path]] = deque()
+    by_host: dict[str, dict[int, str]] = defaultdict(dict)
     for key, address in addresses.items():
         if isinstance(address, Path):
-            lanes[key] = files
+            files.append((key, address))
         elif host := host_of(address):
-            lanes[key] = hosts[host] = hosts.get(host) or HostLane(host, pace)
+            by_host[host][key] = address
         else:
-            continue
-        lanes[key].waiting.append(Job(key, address))
-    return lanes
+            results.append((key, Problem.GONE))
+
+    async def deliver(key: int, got: bytes | Problem | Failure) -> None:
+        if isinstance(got, bytes):
+            results.append((key, await asyncio.wrap_future(cores.submit(finish, key, got))))
+        else:
+            results.append((key, got))
+
+    async def read_files() -> None:
+        while files:
+            key, path = files.popleft()
+            await deliver(key, await asyncio.to_thread(read_file, path))
+
+    async def fetch() -> None:
+        client = Client()
+        run = Run(client, pace, asyncio.Semaphore(MAX_CONNECTIONS), deliver)
+        async with client.session, asyncio.TaskGroup() as tasks:
+            for host, urls in by_host.items():
+                tasks.create_task(HostQueue(host, urls, run).fetch())
+            for _ in range(threads + _FILES_AHEAD):
+                tasks.create_task(read_files())
+
+    threads = count_cores() + spare_threads
+    with ThreadPoolExecutor(threads, "decode") as cores, closing(_in_background(fetch())) as ticks:
+        for _ in ticks:
+            yield dict(results.popleft() for _ in range(len(results)))
 
 
-class _Agenda:
-    """When each lane is next worth asking for a job. A table may name thousands of hosts."""
+def _in_background(work: Coroutine[Any, Any, None]) -> Generator[None]:
+    """Yield a few times a second, and once the work has ended. Closing this cancels the work.
 
-    def __init__(self) -> None:
-        self._times: dict[Lane, float] = {}
-        self._heap: list[tuple[float, int, Lane]] = []
-        self._order = itertools.count()
-
-    def add(self, lane: Lane, when: float) -> None:
-        if when < self._times.get(lane, math.inf):
-            self._times[lane] = when
-            heapq.heappush(self._heap, (when, next(self._order), lane))
-
-    def next_time(self) -> float:
-        while self._heap and self._heap[0][0] != self._times.get(self._heap[0][2]):
-            heapq.heappop(self._heap)  # since brought forward
-        return self._heap[0][0] if self._heap else math.inf
-
-    def pop(self) -> Lane:
-        """The lane whose time next_time has just given."""
-        lane = heapq.heappop(self._heap)[2]
-        del self._times[lane]
-        return lane
+    The loop has a thread to itself, since the caller's may wait for the database, or may run a
+    loop already, as a notebook's does.
+    """
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "fetch") as thread:
+        loop.set_default_executor(ThreadPoolExecutor(MAX_CONNECTIONS))  # for slow name look-ups
+        task = loop.create_task(work)
+        ended = thread.submit(loop.run_until_complete, task)
+        try:
+            while wait([ended], _BATCH_SECONDS).not_done:
+                yield
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+    yield
+    if error := ended.exception():
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error

@@ -127,7 +127,7 @@ def test_a_reencoded_image_may_not_become_a_duplicate(sandbox, copy, tmp_path, o
 
 
 def test_an_outage_never_shrinks_a_release_unasked(sandbox, rehydrate, out, monkeypatch):
-    monkeypatch.setattr("aspects_db.pipeline.images.lanes.MAX_TRIES", 1)
+    monkeypatch.setattr("aspects_db.pipeline.images.hosts.MAX_TRIES", 1)
     sandbox.fail_images(faults.status(502), ["001"])
     assert "HTTP 502 (1)" in rehydrate("--rebalance", status=1).stderr
     monkeypatch.setenv("ASPECTS_DB_SKIP_UNREACHABLE", "1")

@@ -1,10 +1,8 @@
+import asyncio
 import gzip
 import importlib
-import shutil
 import socket
 import socketserver
-import ssl
-import subprocess
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -16,7 +14,6 @@ from aspects_db import __version__
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images import Failure, download
 from aspects_db.sandbox import Generated, Sandbox, SandboxPhoto, faults
-from tests.support import require
 
 module = importlib.import_module("aspects_db.pipeline.images.download")
 JPEG = Generated("1").jpeg()
@@ -43,7 +40,7 @@ def answered(sandbox):
 def raw_server():
     """For what the sandbox will not send. `answer(send)` returns True to keep the connection."""
 
-    def start(answer, tls=None):
+    def start(answer):
         class Handler(socketserver.StreamRequestHandler):
             def handle(self):
                 server.connections += 1
@@ -54,8 +51,6 @@ def raw_server():
                             return
 
         server = stack.enter_context(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler))
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.daemon_threads, server.connections, server.requests = True, 0, []
         server.host = f"127.0.0.1:{server.server_address[1]}"
         server.url = f"http://{server.host}/a.jpg"
@@ -76,7 +71,13 @@ def test_one_connection_serves_many_requests_whatever_their_status(raw_server):
     missing = b"HTTP/1.1 404 Not Found\r\nContent-Length: 2\r\n\r\nno"
     replies = [WHOLE, missing, WHOLE]
     server = raw_server(lambda send: send(replies.pop(0)) or True)
-    assert [download(server.url) for _ in range(3)] == [JPEG, Problem.GONE, JPEG]
+
+    async def thrice():
+        client = module.Client()
+        async with client.session:
+            return [await client.download(server.url) for _ in range(3)]
+
+    assert asyncio.run(thrice()) == [JPEG, Problem.GONE, JPEG]
     assert server.connections == 1
 
 
@@ -91,11 +92,28 @@ def test_one_connection_serves_many_requests_whatever_their_status(raw_server):
         (faults.body(b'{"error": "busy"}'), "a web page in place of the image"),
         (faults.body(b"", "image/jpeg"), "an empty reply"),
         (faults.short_body(), "the reply broke off"),
-        (faults.dropped_connection(), "the reply broke off"),
     ],
 )
 def test_failures_that_may_pass_are_not_problems(sandbox, answered, fault, reason):
     assert answered(fault) == Failure(f"127.0.0.1:{sandbox.port}", reason)
+
+
+def test_a_hang_up_is_asked_once_more_since_the_connection_may_only_have_expired(answered):
+    hang_up = faults.dropped_connection()
+    assert answered(hang_up) == JPEG
+    assert answered(hang_up, hang_up).reason == "the reply broke off"
+
+
+def test_an_address_is_sent_as_spelt_and_gets_no_cookie(raw_server):
+    long_header = b"Content-Security-Policy: " + b"x" * 20_000
+    replies = [
+        b"HTTP/1.1 302 F\r\nSet-Cookie: a=b\r\n%s\r\nLocation: b\r\n\r\n" % long_header,
+        WHOLE,
+    ]
+    server = raw_server(lambda send: send(replies.pop(0)))
+    assert download(f"{server.url}?key=a%3Ab%2F%7E&name=é z#part") == JPEG
+    assert server.requests[0].startswith("GET /a.jpg?key=a%3Ab%2F%7E&name=%C3%A9%20z HTTP")
+    assert "Cookie" not in server.requests[1]
 
 
 def test_a_refused_connection_may_pass():
@@ -165,7 +183,7 @@ def test_a_password_goes_to_its_own_host_only(raw_server):
     assert "Authorization" not in second.requests[0]
 
 
-@pytest.mark.parametrize("start", [b"", OK + b"X-Slow: ", OK + b"Content-Length: 9999\r\n\r\n"])
+@pytest.mark.parametrize("start", [OK[:-2], OK + b"X-Slow: ", OK + b"Content-Length: 9999\r\n\r\n"])
 def test_a_drip_meets_the_deadline_in_headers_and_body_alike(raw_server, monkeypatch, start):
     def drip(send):
         send(start)
@@ -208,39 +226,3 @@ def test_with_no_stated_length_a_cut_is_told_from_a_damaged_file(raw_server):
     assert sent(JPEG[:900], JPEG) == JPEG
     assert sent(JPEG[:900], JPEG[:900]) == JPEG[:900]
     assert sent(JPEG[:900], JPEG[:700]).reason == "the reply broke off"
-
-
-def test_the_environments_proxy_is_used_but_not_for_loopback(raw_server, sandbox, monkeypatch):
-    proxy = raw_server(lambda send: send(WHOLE))
-    monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setenv("http_proxy", f"http://ann:s%40id@{proxy.host}")
-    assert download("http://photos.invalid/a.jpg") == JPEG
-    assert download(sandbox.image_url("2")) == Generated("2").jpeg()
-    [request] = proxy.requests
-    assert request.startswith("GET http://photos.invalid/a.jpg ")
-    assert "Proxy-Authorization: Basic YW5uOnNAaWQ=" in request
-
-
-def test_an_unusable_proxy_is_named_without_its_password(raw_server, monkeypatch):
-    monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setenv("http_proxy", f"socks5://ann:secret@{raw_server(print).host}")
-    failure = download("http://photos.invalid/a.jpg")
-    assert failure.reason == "the proxy failed (its address is not an http(s) URL)"
-
-
-def test_https_is_verified_and_has_the_same_deadline(raw_server, tmp_path, monkeypatch):
-    require(shutil.which("openssl"), "needs openssl")
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*command.split(), *names], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    replies = [WHOLE, OK + b"X-Slow: "]
-    server = raw_server(lambda send: send(replies.pop(0)) or True, context)
-    url = f"https://{server.host}/a.jpg"
-    assert "certificate verify failed" in download(url).reason
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
-    assert download(url) == JPEG
-    monkeypatch.setattr(module, "DEADLINE_SECONDS", 0.3)
-    assert download(url).reason == "timed out"

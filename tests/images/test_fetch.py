@@ -1,5 +1,5 @@
+import asyncio
 import importlib
-import multiprocessing
 import os
 import pickle
 import signal
@@ -14,17 +14,7 @@ import pytest
 
 from aspects_db.db.downloads import Problem, StoredImage, load_outcomes
 from aspects_db.db.photos import Photo, count_photos, save_photos
-from aspects_db.errors import AspectsDbError
-from aspects_db.pipeline.images import (
-    Pace,
-    Unreachable,
-    fetch,
-    fetch_all,
-    fetch_images,
-    lanes,
-    schedule,
-    workers,
-)
+from aspects_db.pipeline.images import Pace, Unreachable, fetch_all, fetch_images, hosts
 from aspects_db.pipeline.images import prepare_image as prepare
 from aspects_db.sandbox import Dead, Generated, Quirks, Sandbox, SandboxPhoto, faults
 from tests.support import SPEC
@@ -32,18 +22,17 @@ from tests.support import SPEC
 JPEG = Generated(1).jpeg()
 FETCH = """
 import sys, pathlib
-from aspects_db.pipeline.images import fetch_images, schedule
+from aspects_db.pipeline.images import fetch_images
 from aspects_db.workspace import Workspace
-schedule.WORTH_PROCESSES = int(sys.argv[2])
 fetch_images(Workspace.open(pathlib.Path(sys.argv[1])), range(1, 11))
 """
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(lanes, "FIRST_RETRY_SECONDS", 0.002)
-    monkeypatch.setattr(lanes, "PROBE_SECONDS", 0.005)
-    monkeypatch.setattr(lanes, "DOWN_AFTER", [(n, wait / 30) for n, wait in lanes.DOWN_AFTER[:1]])
+    monkeypatch.setattr(hosts, "FIRST_RETRY_SECONDS", 0.002)
+    monkeypatch.setattr(hosts, "PROBE_SECONDS", 0.005)
+    monkeypatch.setattr(hosts, "DOWN_AFTER", [(n, wait / 30) for n, wait in hosts.DOWN_AFTER[:1]])
 
 
 @pytest.fixture
@@ -160,13 +149,13 @@ def test_one_request_in_ten_failing_changes_nothing(workspace, host):
 
 def test_after_an_outage_the_rerun_fetches_exactly_what_was_missed(workspace, host):
     sandbox, rows = host(workspace, 10)
-    sandbox.fail_images(faults.dropped_connection(), ["3", "4", "5"])
+    sandbox.fail_images(faults.short_body(), ["3", "4", "5"])
     error = unreachable(workspace, rows)
     assert error.outcomes == saved(workspace) == right([1, 2, 6, 7, 8, 9, 10])
     assert f"127.0.0.1:{sandbox.port}: the reply broke off, for 3 photos (3, 4, 5)" in str(error)
     assert "it fetches only these" in str(error)
     assert pickle.loads(pickle.dumps(error)).outcomes == error.outcomes
-    assert asked(sandbox)[3] == lanes.MAX_TRIES
+    assert asked(sandbox)[3] == hosts.MAX_TRIES
     sandbox.heal()
     assert fetch_images(workspace, rows) == right(rows)
     assert asked(sandbox) == {3: 1, 4: 1, 5: 1}
@@ -202,7 +191,7 @@ def test_the_way_past_lasting_failures_works_and_records_nothing(workspace, host
 def test_a_reply_that_always_drips_gets_few_tries(workspace, host, monkeypatch):
     download = importlib.import_module("aspects_db.pipeline.images.download")
     monkeypatch.setattr(download, "DEADLINE_SECONDS", 0.3)
-    monkeypatch.setattr(lanes, "TRYING_SECONDS", 0.45)
+    monkeypatch.setattr(hosts, "TRYING_SECONDS", 0.45)
     sandbox, rows = host(workspace, 1, picture=JPEG)
     sandbox.fail_images(faults.drip(0.05))
     assert "timed out" in str(unreachable(workspace, rows))
@@ -244,8 +233,8 @@ def test_a_wait_of_an_hour_is_reported_and_not_sat_out(workspace, host):
 
 
 def test_endless_429s_end_the_run(workspace, host, monkeypatch):
-    monkeypatch.setattr(lanes, "FIRST_PAUSE_SECONDS", 0.05)
-    monkeypatch.setattr(lanes, "MAX_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(hosts, "FIRST_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(hosts, "MAX_PAUSE_SECONDS", 0.2)
     sandbox, rows = host(workspace, 5)
     sandbox.fail_images(faults.status(429))
     assert set(unreachable(workspace, rows).failures) == set(rows)
@@ -278,13 +267,10 @@ def test_a_paused_host_holds_up_no_other(workspace, host):
 
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
-@pytest.mark.parametrize("worth_processes", ["1", "1000"])
-def test_a_kill_in_mid_file_keeps_the_rest_and_leaves_no_part(
-    workspace, host, kill, worth_processes
-):
+def test_a_kill_in_mid_file_keeps_the_rest_and_leaves_no_part(workspace, host, kill):
     sandbox, rows = host(workspace, 10)
     sandbox.script_image("4", faults.drip())
-    command = [sys.executable, "-c", FETCH, workspace.root, worth_processes]
+    command = [sys.executable, "-c", FETCH, workspace.root]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
         while len(saved(workspace)) < 9 and process.poll() is None:
             time.sleep(0.05)
@@ -335,39 +321,10 @@ def test_an_unplugged_disk_is_a_passing_failure(workspace, tmp_path):
     assert isinstance(fetch_images(workspace, [1])[1], StoredImage)
 
 
-@pytest.fixture
-def in_processes(monkeypatch):
-    monkeypatch.setattr(schedule, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(workers, "count_cores", lambda: 2)
+def test_it_works_inside_a_running_loop_as_in_a_notebook(workspace, host):
+    _, rows = host(workspace, 2)
 
+    async def cell():
+        return fetch_images(workspace, rows)
 
-def test_a_long_run_decodes_in_other_processes(workspace, host, in_processes, monkeypatch):
-    monkeypatch.setattr(fetch, "prepare_image", None)  # nothing may be decoded here
-    _, rows = host(workspace, 40)
-    assert fetch_images(workspace, rows) == right(rows)
-    assert files(workspace) == {f"{one.sha256}.jpg" for one in right(rows).values()}
-    assert not multiprocessing.active_children()
-
-
-def test_a_process_passes_on_why_the_store_failed(workspace, host, in_processes):
-    _, rows = host(workspace, 5)
-    workspace.images.root.write_text("in the way")
-    with pytest.raises(NotADirectoryError):
-        fetch_images(workspace, rows)
-    assert saved(workspace) == {}
-
-
-def kill_this_decoder(*_):
-    assert multiprocessing.parent_process()
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-def test_a_killed_decoder_is_an_error_and_the_rerun_finishes(
-    workspace, host, in_processes, monkeypatch
-):
-    _, rows = host(workspace, 5)
-    with monkeypatch.context() as patch:
-        patch.setattr(fetch, "_keep", kill_this_decoder)
-        with pytest.raises(AspectsDbError, match="decodes images was killed"):
-            fetch_images(workspace, rows)
-    assert fetch_images(workspace, rows) == right(rows)
+    assert asyncio.run(cell()) == right(rows)

@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw
 
 from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import prepare, prepare_image
-from aspects_db.pipeline.images import thumbnail as thumbnails
 from aspects_db.sandbox import Generated
 from tests.support import corpus
 
@@ -174,21 +173,6 @@ def test_a_shape_on_a_plain_ground_is_not_flat(size, ground, colour, box):
     image = Image.new("RGB", size, ground)
     ImageDraw.Draw(image).rectangle(box, colour)
     assert stored(encode(image)).size == size
-
-
-def test_the_thumbnail_is_pillows_own_at_any_size():
-    chance = np.random.default_rng(1)
-    for width in range(120, 650, 3):
-        # Pure black and white overshoots, which tries the clipping too.
-        blocks = chance.integers(0, 2, (8, 20), np.uint8) * 255
-        size = width, int(chance.integers(120, 650))
-        image = Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST)
-        expected = image.resize((32, 32), Image.Resampling.LANCZOS)
-        assert thumbnails.thumbnail(image).tobytes() == expected.tobytes()
-
-
-def test_the_quick_thumbnail_is_in_use_with_the_locked_pillow():
-    assert all(thumbnails._agrees_with_pillow(*size) for size in [(500, 375), (333, 500)])
 
 
 @pytest.mark.parametrize("name", ["flickr8k", "mirflickr"])

@@ -1,0 +1,164 @@
+"""The downloads from one host: what to try next and when, and when to give up."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from aspects_db.db.downloads import Problem
+from aspects_db.pipeline.images.download import Client
+from aspects_db.pipeline.images.failures import Failure
+from aspects_db.pipeline.images.pace import MAX_PAUSE_SECONDS, Pace, Turns
+
+logger = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 64
+MAX_TRIES = 7  # with one request in ten failing, they lose one photo in ten million
+FIRST_RETRY_SECONDS = 0.1
+TRYING_SECONDS = 45  # no further try for a photo whose tries have taken this long
+FIRST_PAUSE_SECONDS = 1.0
+_NOTICEABLE_SECONDS = 3
+
+# After this many failures in a row, a host is only probed.
+_DOUBTFUL = 8
+PROBE_SECONDS = 0.25
+# It is down once it has failed this many times in a row, over this many seconds.
+DOWN_AFTER = ((24, 6.0), (_DOUBTFUL, 20.0))
+
+_FEWEST_AT_ONCE, _FIRST_AT_ONCE = 4, 16
+_BYTES_AT_ONCE = 64_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the hosts of one call share."""
+
+    client: Client
+    pace: Pace
+    connections: asyncio.Semaphore
+    deliver: Callable[[int, bytes | Problem | Failure], Awaitable[None]]
+
+
+@dataclass(slots=True)
+class _Job:
+    key: int
+    url: str
+    tries: int = 0
+    started: float = 0
+    spent: float = 0
+
+
+class HostQueue:
+    def __init__(self, host: str, urls: Mapping[int, str], run: Run) -> None:
+        self._host, self._run, self._turns = host, run, Turns(run.pace, host)
+        self._waiting = deque(_Job(key, url) for key, url in urls.items())
+        self._undelivered = set(urls)
+        self._running, self._at_once = 0, _FIRST_AT_ONCE
+        self._changed = asyncio.Event()
+        self._down: Failure | None = None
+        # What has happened since the last good reply.
+        self._failures, self._paused_for = 0, 0.0
+        self._failing_since = self._next_probe = self._paused_at = -math.inf
+
+    async def fetch(self) -> None:
+        """Deliver one result for each key."""
+        async with asyncio.TaskGroup() as tries:
+            while self._undelivered and not self._down:
+                await self._run.connections.acquire()
+                self._changed.clear()
+                if wait := await self._take_turn():
+                    self._run.connections.release()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(min(wait, MAX_PAUSE_SECONDS)):
+                            await self._changed.wait()
+                else:
+                    self._running += 1
+                    self._next_probe = time.monotonic() + PROBE_SECONDS
+                    tries.create_task(self._try(self._waiting.popleft()))
+        if self._down:
+            for key in self._undelivered:
+                await self._run.deliver(key, self._down)
+
+    async def _take_turn(self) -> float:
+        """0 if a download may start, or else how long to wait unless something changes."""
+        if not self._waiting or self._running >= self._at_once:
+            return math.inf
+        if self._failures >= _DOUBTFUL and (wait := self._next_probe - time.monotonic()) > 0:
+            return wait
+        wait = await self._turns.take(len(self._waiting))
+        if not self._paused_for and wait > max(_NOTICEABLE_SECONDS, 2 * self._turns.interval):
+            logger.info("%s asked for a pause. Going on in %.0f s.", self._host, wait)
+        return wait
+
+    async def _try(self, job: _Job) -> None:
+        job.started = time.monotonic()
+        result = await self._run.client.download(job.url)
+        if not isinstance(result, Failure):
+            self._note_success(job, len(result))
+            await self._deliver(job, result)
+        elif result.retry_after is not None:
+            self._waiting.append(job)
+            await self._pause(job, result)
+        elif not self._retry(job, result):
+            await self._deliver(job, result)
+        self._running -= 1
+        self._run.connections.release()
+        self._changed.set()
+
+    async def _deliver(self, job: _Job, result: bytes | Problem | Failure) -> None:
+        self._undelivered.remove(job.key)
+        await self._run.deliver(job.key, result)
+
+    def _note_success(self, job: _Job, size: int) -> None:
+        """One more download at a time for each that succeeds, but few where images are large."""
+        most = min(self._at_once + 1, MAX_CONNECTIONS, _BYTES_AT_ONCE // size)
+        self._at_once, self._failures = max(_FEWEST_AT_ONCE, most), 0
+        if job.started > self._paused_at:
+            self._paused_for = 0
+
+    def _retry(self, job: _Job, failure: Failure) -> bool:
+        """Count a failure, and plan another try if the job is to have one."""
+        now = time.monotonic()
+        job.tries += 1
+        job.spent += now - job.started
+        if now - job.started > TRYING_SECONDS / MAX_TRIES:  # the line may be too slow for so many
+            self._at_once = max(_FEWEST_AT_ONCE, self._at_once // 2)
+        self._failures += 1
+        if self._failures == 1:
+            self._failing_since = now
+        if self._failures == _DOUBTFUL:
+            # Probe all over the list, lest a run of bad addresses be taken for a dead host.
+            self._waiting = deque(random.sample(list(self._waiting), len(self._waiting)))
+        if any(self._failures >= n and now - self._failing_since >= s for n, s in DOWN_AFTER):
+            self._down = failure
+        if job.tries >= MAX_TRIES or job.spent >= TRYING_SECONDS:
+            return False
+        rest = FIRST_RETRY_SECONDS * 2 ** (job.tries - 1)
+        asyncio.get_running_loop().call_later(rest, self._queue, job)
+        return True
+
+    def _queue(self, job: _Job) -> None:
+        self._waiting.append(job)
+        self._changed.set()
+
+    async def _pause(self, job: _Job, failure: Failure) -> None:
+        asked = failure.retry_after or 0
+        if job.started <= self._paused_at:  # sent before the last pause, so no cause to lengthen it
+            if asked <= FIRST_PAUSE_SECONDS:
+                return
+            seconds, total = asked, max(asked, self._paused_for)
+        else:
+            seconds = max(asked, self._paused_for + FIRST_PAUSE_SECONDS)
+            total = self._paused_for + seconds
+            if seconds > _NOTICEABLE_SECONDS and total <= MAX_PAUSE_SECONDS:
+                logger.warning("%s: %s. Pausing for %.0f s.", self._host, failure.reason, seconds)
+        if total > MAX_PAUSE_SECONDS:
+            self._down = failure
+        else:
+            self._paused_at, self._paused_for = time.monotonic(), total
+            await self._turns.pause(seconds)
