@@ -28,7 +28,7 @@ from aspects_db.pipeline.baselines.xresnet_rows import (
     judge_rows,
     pretrained,
 )
-from aspects_db.pipeline.features.devices import best_device, side_by_side
+from aspects_db.pipeline.features.devices import side_by_side
 from aspects_db.pipeline.features.names import Model
 from aspects_db.pipeline.features.reading import read_image
 from aspects_db.progress import Progress, silent
@@ -73,7 +73,7 @@ class FineTunedXResNet:
         resnet = pretrained(self.trunk)
         with seeded(seed):
             network: Any = XResNet(resnet, self.targets.sizes(classes))
-        return network.to(best_device(), memory_format=torch.channels_last)
+        return network.to(self.targets.device, memory_format=torch.channels_last)
 
     def answer(self, network: XResNet, classes: Weights, examples: Examples) -> dict[str, Scores]:
         batches = np.array_split(np.arange(len(examples)), -(-len(examples) // _BATCH))
@@ -109,7 +109,7 @@ class _Training:
     """Order and crops depend on the seed and the epoch alone, so a resumed run is the same run."""
 
     def __init__(self, learner: FineTunedXResNet, job: TrainingJob, seed: int) -> None:
-        self._learner, self._lesson, self._seed = learner, job, seed
+        self._learner, self._job, self._seed = learner, job, seed
         self._classes, self._targets = learner.targets.of(job.train)
         self._network = learner.network(self._classes, seed)
         self._optimiser = torch.optim.SGD(
@@ -125,8 +125,8 @@ class _Training:
         at = self._at
         while at.epoch < self._learner.epochs and at.cuts <= _CUTS:
             self._finish_epoch()
-            answers = self._learner.answer(self._network, self._classes, self._lesson.dev)
-            score = judge_rows(self._lesson, answers)
+            answers = self._learner.answer(self._network, self._classes, self._job.dev)
+            score = judge_rows(self._job, answers)
             at.epoch, at.batch, at.waited = at.epoch + 1, 0, at.waited + 1
             if score > at.best_score:
                 at.best_score, at.best_epoch, at.waited = score, at.epoch, 0
@@ -138,7 +138,7 @@ class _Training:
         return Fitted(self._best | self._classes, {"epochs": at.best_epoch})
 
     def _finish_epoch(self) -> None:
-        at, train = self._at, self._lesson.train
+        at, train, device = self._at, self._job.train, self._learner.targets.device
         order = np.random.default_rng([self._seed, at.epoch]).permutation(len(train))
         batches = np.array_split(order, max(len(order) // _BATCH, 1))
         left, saved = batches[at.batch :], time.monotonic()
@@ -147,8 +147,8 @@ class _Training:
         loaded = self._learner.pixels(train, left, [self._seed, at.epoch])
         for rows, pixels in zip(left, loaded, strict=True):
             self._optimiser.zero_grad()
-            with fast_precision():
-                logits = self._network(pixels.to(best_device()))
+            with fast_precision(device):
+                logits = self._network(pixels.to(device))
             summed_loss(logits, self._targets[rows]).backward()  # type: ignore[no-untyped-call]
             self._optimiser.step()
             at.batch += 1
@@ -160,7 +160,7 @@ class _Training:
     def _digest(self) -> str:
         """A checkpoint resumes only the same images, labels and starting weights."""
         parts = [self._learner.trunk.key, self._learner.targets.vocabulary.model_dump_json()]
-        for examples in self._lesson.train, self._lesson.dev:
+        for examples in self._job.train, self._job.dev:
             names = [file.name for file in examples.inputs()]  # which are their checksums
             parts.append(examples.labels.assign(file=names).to_csv(index=False))
         return hashlib.sha256("".join(parts).encode()).hexdigest()[:12]

@@ -19,7 +19,6 @@ from aspects_db.pipeline.baselines.examples import (
     Weights,
 )
 from aspects_db.pipeline.baselines.scores import Floats, Scores
-from aspects_db.pipeline.features.devices import best_device
 
 _RATES: tuple[float, ...] = (0.0001, 0.001, 0.01)
 _ROUND = 16_384  # the most images between two looks at dev
@@ -87,6 +86,7 @@ class Fusion:
     vocabulary: Vocabulary
     row: str
     make: Callable[[int, int, int], Network]
+    device: torch.device
 
     def fit(self, job: TrainingJob) -> Iterator[Fitted]:
         mean, scale = job.train.moments
@@ -117,14 +117,14 @@ class Fusion:
             network = self.make(
                 dimensions, len(self.vocabulary.nouns), len(self.vocabulary.aspects)
             )
-        return network.to(best_device())
+        return network.to(self.device)
 
     def _train(self, job: TrainingJob, task: str, seed: int, rate: float) -> Descent:
         train, moments = job.train, job.train.moments
         network = self._network(len(moments[0]), seed)
         nouns = train.column("noun")
-        aspects = torch.as_tensor(train.column("aspect"), device=best_device())
-        right = torch.as_tensor(train.column("polarity") > 0, device=best_device()).float()
+        aspects = torch.as_tensor(train.column("aspect"), device=self.device)
+        right = torch.as_tensor(train.column("polarity") > 0, device=self.device).float()
 
         def loss(rows: Integers) -> Tensor:
             logits = _logits(network, moments, train.inputs(rows), nouns[rows])

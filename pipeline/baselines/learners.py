@@ -12,6 +12,7 @@ from aspects_db.pipeline.baselines.examples import Learner, Vocabulary
 from aspects_db.pipeline.baselines.linear import AdjectiveNoun, Logistic, Statistical
 from aspects_db.pipeline.baselines.probe import PromptProbe
 from aspects_db.pipeline.baselines.prompts import PairVectors, Prompts
+from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.pipeline.features import extract_features
 from aspects_db.pipeline.features.extraction import extract_with
 from aspects_db.pipeline.features.names import find_trunk
@@ -26,6 +27,17 @@ def input_kind(learner: str, settings: Baselines) -> str:
     if learner.startswith("xresnet"):
         return PIXELS if settings.finetune else TRUNK
     return NOTHING if learner == "statistical" else FEATURES
+
+
+def training_alone(rows: Sequence[str], settings: Baselines) -> frozenset[str]:
+    """The learners that cannot train beside others: they need every core, or the accelerator."""
+    networks = {ROWS[row].learner for row in rows if ROWS[row].needs_torch}
+    if networks:
+        from aspects_db.pipeline.features.devices import choose_device, is_accelerator
+
+        if is_accelerator(choose_device()):
+            return frozenset(networks)
+    return frozenset(name for name in networks if input_kind(name, settings) == PIXELS)
 
 
 def read_inputs(
@@ -69,10 +81,12 @@ def make_learner(
 
 def _fusion(name: str, vocabulary: Vocabulary) -> Learner:
     from aspects_db.pipeline.baselines.fusion import Concatenation, Fusion, TensorConditioning
+    from aspects_db.pipeline.features.devices import choose_device
 
     if name == "tensor_conditioning":
-        return Fusion(vocabulary, name, TensorConditioning)
-    return Fusion(vocabulary, name, partial(Concatenation, units=int(name.removeprefix("mlp_"))))
+        return Fusion(vocabulary, name, TensorConditioning, choose_device())
+    make = partial(Concatenation, units=int(name.removeprefix("mlp_")))
+    return Fusion(vocabulary, name, make, choose_device())
 
 
 def _xresnet(
@@ -80,8 +94,10 @@ def _xresnet(
 ) -> Learner:
     from aspects_db.pipeline.baselines.finetuning import FineTunedXResNet
     from aspects_db.pipeline.baselines.xresnet_rows import LABELLINGS, FrozenXResNet, Targets
+    from aspects_db.pipeline.features.devices import choose_device
 
-    targets, trunk = Targets(vocabulary, LABELLINGS[name]), find_trunk(settings.xresnet_trunk)
+    targets = Targets(vocabulary, LABELLINGS[name], choose_device())
+    trunk = find_trunk(settings.xresnet_trunk)
     if settings.finetune:
         epochs = settings.finetune_epochs
         return FineTunedXResNet(targets, trunk, out / CHECKPOINTS, epochs, progress)

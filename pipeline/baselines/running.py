@@ -13,7 +13,12 @@ from aspects_db.pipeline.baselines.experiments import (
     plan_experiments,
     zero_shot_request,
 )
-from aspects_db.pipeline.baselines.learners import PIXELS, input_kind, make_learner, read_inputs
+from aspects_db.pipeline.baselines.learners import (
+    input_kind,
+    make_learner,
+    read_inputs,
+    training_alone,
+)
 from aspects_db.pipeline.baselines.mistakes import confident_mistakes
 from aspects_db.pipeline.baselines.prompts import embed_pairs
 from aspects_db.pipeline.baselines.report import REPORT_FILE, render_report
@@ -47,6 +52,7 @@ def run_baselines(
     vocabulary = describe(folder.manifest, folder.record.spec)
     experiments = plan_experiments(folder.manifest, vocabulary, settings.zero_shot_cells)
     rows = choose_rows(settings)
+    alone = training_alone(rows, settings)
     _prepare_folder(out, release)
 
     kinds = {ROWS[row].learner: input_kind(ROWS[row].learner, settings) for row in rows}
@@ -61,7 +67,6 @@ def run_baselines(
     learners = {
         name: make_learner(name, vocabulary, settings, out, pairs, progress) for name in kinds
     }
-    alone = frozenset(name for name, kind in kinds.items() if kind == PIXELS)
     trained = train_rows(rows, learners, inputs, experiments, settings.seeds, progress, alone)
 
     summary = summarise(rows, trained, experiments, vocabulary)

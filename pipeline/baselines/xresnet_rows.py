@@ -20,7 +20,7 @@ from aspects_db.pipeline.baselines.examples import (
 )
 from aspects_db.pipeline.baselines.scores import Scores, class_sides, find_classes, read_out
 from aspects_db.pipeline.baselines.xresnet import Heads, pooled_heads, summed_loss
-from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16
+from aspects_db.pipeline.features.devices import has_fast_bfloat16
 from aspects_db.pipeline.features.encoders import load_timm
 from aspects_db.pipeline.features.names import Model
 
@@ -54,6 +54,7 @@ class Targets:
 
     vocabulary: Vocabulary
     labelling: Labelling
+    device: torch.device
 
     def of(self, train: Examples) -> tuple[Weights, Tensor]:
         """The classes, to be saved with the network; and each image's, a column for each head."""
@@ -63,7 +64,7 @@ class Targets:
             classes[row] = class_sides(found)
             columns.append(column)
         targets = np.column_stack([*columns, train.column("noun")])
-        return classes, torch.as_tensor(targets, device=best_device())
+        return classes, torch.as_tensor(targets, device=self.device)
 
     def sizes(self, classes: Weights) -> list[int]:
         return [*(len(classes[row]) for row in self.labelling.rows), len(self.vocabulary.nouns)]
@@ -73,8 +74,8 @@ class Targets:
         self, network: nn.Module, classes: Weights, batches: Iterable[Tensor], examples: Examples
     ) -> dict[str, Scores]:
         network.eval()
-        with fast_precision():
-            outputs = [network(batch.to(best_device())) for batch in batches]
+        with fast_precision(self.device):
+            outputs = [network(batch.to(self.device)) for batch in batches]
         nouns, aspects = examples.column("noun"), len(self.vocabulary.aspects)
         return {
             row: read_out(
@@ -87,8 +88,7 @@ class Targets:
         }
 
 
-def fast_precision() -> torch.autocast:
-    device = best_device()
+def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
 
 
@@ -113,7 +113,7 @@ class FrozenXResNet:
     def _heads(self, classes: Weights, seed: int) -> Heads:
         resnet = pretrained(self.trunk)
         with seeded(seed):
-            return pooled_heads(resnet, self.targets.sizes(classes)).to(best_device())
+            return pooled_heads(resnet, self.targets.sizes(classes)).to(self.targets.device)
 
     def _answer(self, heads: Heads, classes: Weights, examples: Examples) -> dict[str, Scores]:
         batches = (torch.as_tensor(vectors) for vectors, _ in examples.chunks())
@@ -124,8 +124,8 @@ class FrozenXResNet:
         heads = self._heads(classes, seed)
 
         def loss(rows: Integers) -> Tensor:
-            with fast_precision():
-                logits = heads(torch.as_tensor(job.train.inputs(rows), device=best_device()))
+            with fast_precision(self.targets.device):
+                logits = heads(torch.as_tensor(job.train.inputs(rows), device=self.targets.device))
             return summed_loss(logits, targets[rows])
 
         best = descend(

@@ -6,11 +6,31 @@ from contextlib import contextmanager
 
 import torch
 
+from aspects_db.errors import BadInput
+from aspects_db.settings import DEVICE, setting
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+def choose_device() -> torch.device:
+    """The one that the settings name, or else the fastest. Another thread may not see .env."""
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = [
+        *["cuda"] * bool(gpus),
+        *(f"cuda:{number}" for number in range(gpus)),
+        *["mps"] * torch.backends.mps.is_available(),
+        "cpu",
+    ]
+    name = (setting(DEVICE) or "auto").lower()
+    if name not in ("auto", *present):
+        raise BadInput(
+            f'{DEVICE} is "{name}", and torch finds no such device here. '
+            f"Set it to one of these: auto, {', '.join(present)}."
+        )
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def is_accelerator(device: torch.device) -> bool:
+    """Only one thread may drive one: two at once crash Apple's (pytorch/pytorch#197805)."""
+    return device.type != "cpu"
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

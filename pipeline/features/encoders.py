@@ -1,7 +1,8 @@
 """Running timm and transformers models, each with its own preprocessing."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,12 @@ from torch import Tensor
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.features.cache import Features
-from aspects_db.pipeline.features.devices import best_device, has_fast_bfloat16, side_by_side
+from aspects_db.pipeline.features.devices import (
+    choose_device,
+    has_fast_bfloat16,
+    is_accelerator,
+    side_by_side,
+)
 from aspects_db.pipeline.features.names import Model
 from aspects_db.pipeline.features.reading import read_image
 
@@ -21,32 +27,40 @@ Inputs = dict[str, Tensor]
 # The mean cosine with float32 that bfloat16 must reach on the first batch. The worst of many
 # images can stray ten times as far as the mean, and must stay above 0.999.
 _AGREEMENT = 0.99993
+_accelerator = threading.Lock()  # a cluster's worker may have several threads
 
 
 class _Tower:
     """Runs a network in batches: in bfloat16, if that is faster here and changes little."""
 
-    def __init__(self, forward: Callable[..., Tensor], unit_length: bool) -> None:
-        self._forward, self._unit_length = forward, unit_length
-        self._device = best_device()
+    def __init__(
+        self, forward: Callable[..., Tensor], device: torch.device, unit_length: bool
+    ) -> None:
+        self._forward, self._device, self._unit_length = forward, device, unit_length
         self._bfloat16: bool | None = None if has_fast_bfloat16(self._device) else False
 
     def __call__(self, items: Sequence[Any], prepare: Callable[[Any], Inputs]) -> Features:
-        size = 8 if self._device.type == "cpu" else 16
+        size = 16 if is_accelerator(self._device) else 8
         batches = [items[start : start + size] for start in range(0, len(items), size)]
 
-        def encode(batch: Sequence[Any]) -> Tensor:
-            inputs = list(map(prepare, batch))
-            if self._bfloat16 is not None or len(batch) < size:
+        def read(batch: Sequence[Any]) -> list[Inputs]:
+            return list(map(prepare, batch))
+
+        def encode(inputs: list[Inputs]) -> Tensor:
+            if self._bfloat16 is not None or len(inputs) < size:
                 return self._run(inputs, bool(self._bfloat16))
             exact, quick = self._run(inputs, False), self._run(inputs, True)
             self._bfloat16 = bool(torch.cosine_similarity(exact, quick).mean() >= _AGREEMENT)
             return exact
 
         # The trial goes alone, so that the precision of the others does not depend on timing.
-        outputs = [encode(batches.pop(0))] if self._bfloat16 is None else []
+        outputs = [encode(read(batches.pop(0)))] if self._bfloat16 is None else []
         with side_by_side(len(batches)) as threads:
-            vectors = torch.cat([*outputs, *threads.map(encode, batches)])
+            if is_accelerator(self._device):
+                outputs += map(encode, threads.map(read, batches))
+            else:
+                outputs += threads.map(lambda batch: encode(read(batch)), batches)
+        vectors = torch.cat(outputs)
         return (torch.nn.functional.normalize(vectors) if self._unit_length else vectors).numpy()
 
     @torch.inference_mode()
@@ -57,13 +71,15 @@ class _Tower:
 
 
 class Encoder:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self._model, self._device = model, device
         self._prepare: Callable[[Image.Image], Inputs]
         with _loading(model):
             forward = self._load_timm() if model.timm_architecture else self._load_transformers()
-        self._images = _Tower(forward, model.has_text_side)
-        self._texts = _Tower(lambda **ids: _pooled(self._network.get_text_features(**ids)), True)
+        self._images = _Tower(forward, device, model.has_text_side)
+        self._texts = _Tower(
+            lambda **ids: _pooled(self._network.get_text_features(**ids)), device, True
+        )
 
     def encode_images(self, files: Sequence[Path]) -> Features:
         return self._images(files, lambda file: self._prepare(read_image(file)))
@@ -85,7 +101,7 @@ class Encoder:
     def _load_timm(self) -> Callable[..., Tensor]:
         import timm
 
-        network = load_timm(self._model).to(best_device(), memory_format=torch.channels_last)
+        network = load_timm(self._model).to(self._device, memory_format=torch.channels_last)
         if self._model.as_trunk:
             network.layer4 = network.layer4[:1]
         transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
@@ -103,7 +119,7 @@ class Encoder:
         network, report = AutoModel.from_pretrained(
             source, revision=revision, dtype=torch.float32, output_loading_info=True
         )
-        self._network: Any = network.eval().to(best_device())
+        self._network: Any = network.eval().to(self._device)
         if hasattr(network, "get_image_features"):
             return lambda **inputs: _pooled(network.get_image_features(**inputs))
         if any("pooler" in key for key in report["missing_keys"]):
@@ -112,9 +128,15 @@ class Encoder:
         return lambda **inputs: _pooled(network(**inputs))
 
 
-@lru_cache(maxsize=1)
-def load_encoder(model: Model) -> Encoder:
-    return Encoder(model)
+_cached_encoder = lru_cache(maxsize=1)(Encoder)
+
+
+@contextmanager
+def load_encoder(model: Model) -> Iterator[Encoder]:
+    """Each process loads the model once. Its threads take turns on an accelerator."""
+    device = choose_device()
+    with _accelerator if is_accelerator(device) else nullcontext():
+        yield _cached_encoder(model, device)
 
 
 def load_timm(model: Model) -> Any:

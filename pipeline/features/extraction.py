@@ -55,16 +55,20 @@ def embed_texts(name: str, texts: Sequence[str], progress: Progress = silent) ->
 
 
 def features_of_batch(model: Model, files: Sequence[Path]) -> Features:
-    """Touches no cache and can be pickled. Each process loads the model once."""
+    """Touches no cache and can be pickled."""
     from aspects_db.pipeline.features.encoders import load_encoder
 
-    return load_encoder(model).encode_images(files)
+    with load_encoder(model) as encoder:
+        return encoder.encode_images(files)
 
 
 def _embed(model: Model, batches: Iterable[Sequence[str]]) -> Generator[tuple[int, Features]]:
     from aspects_db.pipeline.features.encoders import load_encoder
 
-    yield from enumerate(map(load_encoder(model).encode_texts, batches))
+    for number, texts in enumerate(batches):
+        with load_encoder(model) as encoder:
+            vectors = encoder.encode_texts(texts)
+        yield number, vectors
 
 
 def _encode(model: Model, batches: Iterable[Sequence[Path]]) -> Generator[tuple[int, Features]]:

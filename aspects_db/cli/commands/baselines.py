@@ -92,8 +92,10 @@ def baselines(release: Path, out: Path, **options: Any) -> None:
 def predict(folder: Path, image: Path, noun: str, model: str | None, as_json: bool) -> None:
     """Aspects and polarities for a new image, from the models that `baselines` left in DIR."""
     from aspects_db.pipeline.baselines import prediction
+    from aspects_db.settings import settings_of
 
-    found = prediction.predict(folder, image, noun, model)
+    with settings_of(click.get_current_context().obj):
+        found = prediction.predict(folder, image, noun, model)
     if as_json:
         print_json(found.model_dump())
         return
