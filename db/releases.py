@@ -44,6 +44,12 @@ def record_release(
     insert_rows(connection, ledger, LEDGER_COLUMNS, [(release.id, *image) for image in images])
 
 
+def released_pictures(connection: Connection) -> list[tuple[str, str]]:
+    """The name of each release, with each pHash that it ever held."""
+    rows = connection.execute(select(releases.c.name, ledger.c.phash).join(ledger))
+    return [(name, phash) for name, phash in rows]
+
+
 def released_hashes(connection: Connection, taken: TakenDown) -> list[tuple[str, str]]:
     """The checksum and pHash of each image under which these photos were released."""
     rows = connection.execute(select(*ledger.c["sha256", "phash"]).where(taken.rows_of(ledger)))

@@ -13,10 +13,11 @@ from filelock import FileLock, Timeout
 
 from aspects_db.db.database import Database
 from aspects_db.errors import BadInput
-from aspects_db.settings import DATABASE_URL, setting
+from aspects_db.settings import DATABASE_URL, IMAGES_URL, setting
 from aspects_db.spec import Spec, parse_spec, read_spec_text
 from aspects_db.workspace.files import write_atomically
-from aspects_db.workspace.remote import RemoteFolder, stored_at
+from aspects_db.workspace.places import note_place
+from aspects_db.workspace.remote import RemoteFolder, as_place, stored_at
 from aspects_db.workspace.store import ImageStore, LocalStore, RemoteStore
 
 SPEC_FILE = "aspects.toml"
@@ -55,7 +56,8 @@ class Workspace:
             raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
         if not (ignore := root / ".gitignore").exists():
             write_atomically(
-                ignore, b".env\n.prefect/\naspects.db*\n.*.lock\nimages/\nreleases/\nexports/\n"
+                ignore,
+                b".env\n.prefect/\naspects.db*\n.*.lock\n.places\nimages/\nreleases/\nexports/\n",
             )
         _ = workspace.database
         return workspace
@@ -113,7 +115,15 @@ class Workspace:
             yield
 
     def _place(self, name: str) -> Path | str:
-        return stored_at(name, self.root) or self.root / name
+        if not (place := stored_at(name, self.root)):
+            return self.root / name
+        _note_store(self.root, self.setting(IMAGES_URL) or "")
+        return place
+
+
+@lru_cache(maxsize=8)
+def _note_store(root: Path, url: str) -> None:
+    note_place(root, as_place(url))
 
 
 @lru_cache(maxsize=8)

@@ -47,9 +47,13 @@ class Swap:
 
     def settle(self, wait: float = 0) -> None:
         """Wait up to so many seconds for a running swap, and finish or drop a killed one."""
-        if self._scratch.exists():
-            with self.writing(wait):
-                pass
+        try:
+            if self._scratch.exists():
+                with self.writing(wait):
+                    pass
+        except FileNotFoundError:
+            if self._scratch.exists():  # or else it ended, and took its lock with it
+                raise
 
     @contextmanager
     def writing(self, wait: float = 0) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.workspace.files import remove_files
+from aspects_db.workspace.files import remove_files, write_atomically
 from aspects_db.workspace.swapping import Swap
 
 
@@ -38,6 +38,9 @@ class Destination:
         for pattern in ("[!.]*", "[!.]*/*", "[!.]*/*/*"):
             paths = (path for path in self._out.glob(pattern) if not path.is_dir())
             yield from (path.relative_to(self._out).as_posix() for path in paths)
+
+    def write(self, name: str, data: bytes) -> None:
+        write_atomically(self._out / name, data)
 
     def remove(self, names: list[str]) -> None:
         remove_files(self._out, names)

@@ -3,17 +3,15 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from pydantic import ValidationError
-
 from aspects_db import __version__
-from aspects_db.errors import BadInput
+from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.parallel import count_cores
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.croissant import croissant
@@ -28,12 +26,15 @@ from aspects_db.pipeline.export.files import (
 )
 from aspects_db.pipeline.export.layouts import Job, Layout
 from aspects_db.pipeline.export.source import Source, open_source
+from aspects_db.pipeline.export.withdrawing import read_marker
 from aspects_db.pipeline.release.card.making import LOOPBACK
 from aspects_db.pipeline.release.format import RECORD_FILE, licenses_of
 from aspects_db.pipeline.rules.licenses import describe_unshareable
 from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
+from aspects_db.workspace.folder import SPEC_FILE
+from aspects_db.workspace.places import note_place
 
 _log = logging.getLogger(__name__)
 _MOST_THREADS = 4  # more only queue for Python's lock, and each holds a batch of images
@@ -53,8 +54,12 @@ def export_release(
     overwrite: bool = False,
     ignore_licenses: bool = False,
     progress: Progress = silent,
+    workspace: Path | None = None,
 ) -> Exported:
-    """`out` is a folder or a URL. `overwrite` replaces an earlier export, and nothing else."""
+    """`out` is a folder or a URL. `overwrite` replaces an earlier export, and nothing else.
+
+    `workspace`, and any that the release lies in, remember the export for a takedown to name.
+    """
     if format not in get_args(ExportFormat):
         raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
     source = open_source(release)
@@ -78,12 +83,20 @@ def export_release(
         images=len(manifest),
         ignore_licenses=ignore_licenses and format != "urls",
     )
+    home = release.absolute().parent.parent
+    _tell_workspaces([home, workspace or home], out, record.name)
+
+    def report(label: str, done: int, total: int | None) -> None:
+        progress(label, done, total)
+        _check_unrevised(release, marker.record_sha256)
+
     with destination.writing(is_export_file, MARKER_FILE):
         output = Output(destination)
-        _run(list(getattr(Layout(source, output), format)()), len(manifest), progress)
+        _run(list(getattr(Layout(source, output), format)()), len(manifest), report)
         for name, data in make_documents(source, format, ignore_licenses).items():
             output.write(name, data)
         output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
+        _check_unrevised(release, marker.record_sha256)
         output.finish(marker)
         if isinstance(out, Path):
             _check_free(destination, out, overwrite)  # it may have been taken meanwhile
@@ -92,7 +105,7 @@ def export_release(
 
 def is_exported(release: Path, out: Path | str, format: ExportFormat) -> bool:
     """Whether `out` is a finished export of this very release and revision. It reads two files."""
-    marker = _marker(_open(out))
+    marker = read_marker(_open(out))
     return bool(marker and (marker.format, marker.record_sha256) == (format, _identity(release)))
 
 
@@ -104,22 +117,35 @@ def _identity(release: Path) -> str:
     return hashlib.sha256((release / RECORD_FILE).read_bytes()).hexdigest()
 
 
-def _marker(destination: Destination | BucketDestination) -> Marker | None:
-    try:
-        return Marker.model_validate_json(destination.read(MARKER_FILE) or b"")
-    except ValidationError:
-        return None
+def _check_unrevised(release: Path, identity: str) -> None:
+    """A takedown cannot reach the images that an export has already read."""
+    with suppress(FileNotFoundError):
+        if _identity(release) == identity:
+            return
+    raise AspectsDbError(f"{release} was revised or removed during the export. Export it again.")
+
+
+def _tell_workspaces(folders: Iterable[Path], out: Path | str, release: str) -> None:
+    place = out.resolve() if isinstance(out, Path) else out
+    for root in {folder.resolve() for folder in folders if (folder / SPEC_FILE).exists()}:
+        if isinstance(place, str) or not place.is_relative_to(root):
+            note_place(root, place, release)
 
 
 def _check_free(
     destination: Destination | BucketDestination, out: Path | str, overwrite: bool
 ) -> None:
     out = without_secrets(out) if isinstance(out, str) else out
-    entries, marker = destination.entries(), _marker(destination)
+    entries, marker = destination.entries(), read_marker(destination)
     if entries and not marker:
         raise BadInput(
             f"{out} is not empty (it has {entries[0]}) and is not an export, so it is never "
             "overwritten. Name a new or empty folder."
+        )
+    if marker and not marker.images and not overwrite:
+        raise BadInput(
+            f"{out} has your files from beside an export that a takedown removed. Name another "
+            "folder, or use --overwrite, which keeps all but those of an export's own names."
         )
     if marker and not overwrite:
         raise BadInput(
@@ -175,9 +201,9 @@ def _run(jobs: Sequence[Job], total: int, progress: Progress) -> None:
         running = {threads.submit(work, number) for number in range(len(jobs))}
         while running:
             finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+            progress("Exporting", sum(done), total)
             for job in finished:
                 job.result()
-            progress("Exporting", sum(done), total)
     finally:
         stop.set()
         threads.shutdown(cancel_futures=True)

@@ -34,11 +34,16 @@ from aspects_db.pipeline.images.evicting import evict_banned
 from aspects_db.pipeline.release.format import RECORD_FILE, Record, read_manifest, read_record
 from aspects_db.pipeline.release.integrity import read_sound_release
 from aspects_db.pipeline.release.storing import folders, line_of
-from aspects_db.pipeline.release.takedown_list import LIST_FILE, Entry, TakedownList, ledger_rows
+from aspects_db.pipeline.release.takedown_list import (
+    LIST_FILE,
+    TAKEN_DOWN,
+    Entry,
+    TakedownList,
+    ledger_rows,
+)
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace, write_atomically
 
-TAKEN_DOWN = "taken down"
 _log = logging.getLogger(__name__)
 
 
@@ -124,10 +129,7 @@ def save_takedowns(workspace: Workspace) -> None:
             saved = TakedownList.read(workspace.root)
         except BadInput:
             return
-        listed = TakedownList.of(connection)
-        listed.digests = sorted({*listed.digests, *saved.digests})
-        listed.phashes = sorted({*listed.phashes, *saved.phashes})
-        if listed != saved:
+        if (listed := saved | TakedownList.of(connection)) != saved:
             write_atomically(workspace.root / LIST_FILE, listed.files()[LIST_FILE])
 
 
@@ -136,7 +138,7 @@ def _read_records(past: Past) -> Iterator[tuple[Path, Record]]:
     for path in folders(past.workspace):
         try:
             yield path, read_record(path)
-        except BadInput as error:
+        except (BadInput, OSError) as error:
             past.unreadable += [str(error)] * (path.name not in known)
     for path in past.workspace.releases_path.glob("[!.]*"):
         if path.is_symlink() and not path.exists() and path.name not in known:
@@ -146,7 +148,7 @@ def _read_records(past: Past) -> Iterator[tuple[Path, Record]]:
 def _add_takedowns(past: Past, folder: Path) -> None:
     try:
         listed = TakedownList.read(folder)
-    except BadInput as error:
+    except (BadInput, OSError) as error:
         past.unreadable.append(str(error))
     else:
         past.taken_down |= TakenDown(digests=frozenset(listed.digests))
@@ -184,7 +186,7 @@ def _add_releases(past: Past, records: dict[Path, Record]) -> None:
             entries = (
                 ledger_rows(read_sound_release(path).manifest) + TakedownList.read(path).departed
             )
-        except BadInput as error:
+        except (BadInput, OSError) as error:
             past.unreadable += [str(error)] * (str(error) not in past.unreadable)
             continue
         number = max((one.id for one in past.releases), default=0) + 1

@@ -22,6 +22,7 @@ from aspects_db.db.releases import (
     list_releases,
     record_release,
 )
+from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
@@ -29,7 +30,12 @@ from aspects_db.pipeline.release.format import (
     Record,
     ReleaseFolder,
 )
-from aspects_db.pipeline.release.takedown_list import TakedownList, ledger_rows
+from aspects_db.pipeline.release.takedown_list import (
+    LIST_FILE,
+    TakedownList,
+    anonymous,
+    ledger_rows,
+)
 from aspects_db.pipeline.release.writing import (
     card_pictures,
     encode_release,
@@ -39,8 +45,7 @@ from aspects_db.pipeline.release.writing import (
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 from aspects_db.workspace import Workspace
-from aspects_db.workspace.files import write_file
-from aspects_db.workspace.remote import RemoteFolder
+from aspects_db.workspace.files import write_atomically, write_file
 from aspects_db.workspace.swapping import Swap
 
 _NAME = re.compile(r"\w[\w .+-]{0,99}(?<![ .])")
@@ -105,27 +110,47 @@ def replace(
     release: ReleaseFolder,
     record: Record,
     manifest: pd.DataFrame,
-    progress: Progress,
-) -> None:
-    """Put a new revision in a release's place. The caller holds the lock."""
-    name = release.path.name
-    # What the flow made from the old revision shows its pictures too.
-    for derived in workspace.exports_place(name), workspace.baselines_path(name):
-        if isinstance(derived, str):
-            RemoteFolder(derived, workspace.root).delete()
-        elif derived.exists():
-            shutil.rmtree(derived)
+    taken_down: list[int],
+) -> Record:
+    """Put a new revision in a release's place, without these rows. The caller holds the lock."""
     files = dict(zip(release.manifest["sha256"], release.files, strict=True))
     record, documents = encode_release(record, manifest)
     try:
         card = make_card(record, manifest, lambda sha256: files[sha256].read_bytes())
     except (OSError, BadInput):  # damage to other images must not hold up a takedown
         card = make_card(record, manifest, None)
-    going = set(release.manifest["file"]) - set(manifest["file"])
+    going = release.manifest[~release.manifest["file"].isin(manifest["file"])]
+    takedowns = _list_takedowns(workspace, release, going, taken_down)
     swap = Swap(release.path, "revision")
     with swap.writing() as new:
-        finish_release(new, documents | card)
-        swap.commit([*sorted(going), *card_pictures(release.path)], RECORD_FILE)
+        finish_release(new, documents | card | takedowns.files())
+        swap.commit([*going["file"], *card_pictures(release.path)], RECORD_FILE)
+    return record
+
+
+def unname_departed(workspace: Workspace, release: ReleaseFolder, taken: TakenDown) -> None:
+    """A photo that left for the balance is in the release's list, and may be taken down later."""
+    if any(taken.covers(*entry[:3]) for entry in TakedownList.read(release.path).departed):
+        listed = _list_takedowns(workspace, release, release.manifest[:0], [])
+        write_atomically(release.path / LIST_FILE, listed.files()[LIST_FILE])
+
+
+def _list_takedowns(
+    workspace: Workspace, release: ReleaseFolder, going: pd.DataFrame, taken_down: list[int]
+) -> TakedownList:
+    with workspace.database.read() as connection:
+        listed, taken = TakedownList.of(connection), load_taken_down(connection)
+    with suppress(BadInput):  # a damaged list is replaced
+        listed |= TakedownList.read(release.path)
+    gone = set(release.manifest["sha256"][taken_down])
+    by_owner = release.record.spec.release.split_by == "owner"
+    listed.departed = [
+        anonymous(entry, taken, by_owner=by_owner)
+        if entry.sha256 in gone or taken.covers(*entry[:3])
+        else entry
+        for entry in listed.departed + ledger_rows(going)
+    ]
+    return listed
 
 
 def _finish_revisions(workspace: Workspace) -> None:

@@ -15,6 +15,7 @@ from aspects_db.db.takedowns import TakenDown, id_digest, load_takedowns, load_t
 from aspects_db.errors import BadInput
 
 LIST_FILE = "taken-down.json"
+TAKEN_DOWN = "taken down"  # as a reason in a record's `removed`
 
 _PHash = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 _Split = Literal["train", "dev", "test"]
@@ -63,6 +64,13 @@ class TakedownList(BaseModel):
                 f"{path} has format {listed.format_version}, from a newer aspects-db. Upgrade."
             )
         return listed
+
+    def __or__(self, other: Self) -> Self:
+        return type(self)(
+            digests=sorted({*self.digests, *other.digests}),
+            phashes=sorted({*self.phashes, *other.phashes}),
+            departed=self.departed + other.departed,
+        )
 
     def files(self) -> dict[str, bytes]:
         """None where nothing has been taken down."""

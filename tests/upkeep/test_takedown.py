@@ -3,20 +3,27 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from aspects_db.db.photos import Photo
+from aspects_db.pipeline.export import export_release
+from aspects_db.pipeline.features.cache import VectorCache
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
 from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.pipeline.upkeep.takedown import take_down
-from aspects_db.sandbox import SandboxPhoto
+from aspects_db.sandbox import Generated, SandboxPhoto
 from tests.flickr.support import stored
 from tests.photos import TWO_CELLS, add_photos, make_photos, release, store
 from tests.support import cli
+from tests.upkeep.traces import traces
 
 
 def checksums_on_disk(workspace):
@@ -37,8 +44,9 @@ def test_a_photo_leaves_the_store_and_every_release(workspace):
     add_photos(workspace, {"young dog": 2}, start=100)
     release(workspace)
     photo = first.manifest.iloc[0]
-    (export := workspace.exports_place("v1") / "imagefolder").mkdir(parents=True)
-    (export / "copy.jpg").write_bytes(first.files[0].read_bytes())
+    export_release(
+        first.path, workspace.exports_place("v1") / "a", "imagefolder", ignore_licenses=True
+    )
 
     output = cli("-w", workspace.root, "takedown", "--photo", photo["photo_id"]).stdout
     assert "v1 is now at revision 2, with 38 images in 2 cells" in output
@@ -109,7 +117,7 @@ def test_later_crawls_and_imports_leave_it_out(workspace, serve, tmp_path):
 
 
 def test_a_takedown_killed_at_any_step_of_its_swap_is_finished_by_the_next(workspace, tmp_path):
-    add_photos(workspace, TWO_CELLS)
+    add_photos(workspace, {"young dog": 4, "old dog": 4})
     path = release(workspace).path
     moments = []
 
@@ -132,7 +140,7 @@ def test_a_takedown_killed_at_any_step_of_its_swap_is_finished_by_the_next(works
         moment.rename(path)
         take_down(workspace, ["0"])
         revised = read_release(path)
-        assert (revised.record.revision, len(revised.manifest), verify(revised)) == (2, 38, [])
+        assert (revised.record.revision, len(revised.manifest), verify(revised)) == (2, 6, [])
         assert sorted(file.relative_to(path) for file in path.rglob("*")) == expected
 
 
@@ -152,3 +160,104 @@ def test_a_damaged_release_is_named_and_the_others_are_revised(workspace):
 )
 def test_a_request_that_names_nothing_is_refused(workspace, arguments):
     cli("-w", workspace.root, "takedown", *arguments, status=2)
+
+
+@pytest.fixture
+def built(workspace, monkeypatch, tmp_path):
+    """A release, the original of its photo 0, and a way to run commands beside them."""
+    monkeypatch.setenv("ASPECTS_DB_CACHE_URL", str(tmp_path / "cache"))
+    photos = add_photos(workspace, {"young dog": 5, "old dog": 5}, license=4)
+    return SimpleNamespace(
+        path=release(workspace).path, file=photos[0].file, run=partial(cli, "-w", workspace.root)
+    )
+
+
+def test_what_is_the_users_is_named_and_kept(workspace, built, tmp_path):
+    root = workspace.root
+    built.run("export", "v1", published := tmp_path / "published", "--format", "parquet")
+    built.run("export", "v1", moved := tmp_path / "moved", "--format", "urls")
+    moved.rename(tmp_path / "who knows")
+    (built.path / ".git").mkdir()
+    shutil.copytree(built.path / "card", root / "slides" / "card")
+    mine = [
+        shutil.copy(built.file, root / "figure 1.jpeg"),
+        *(shutil.make_archive(root / "v1", kind, built.path) for kind in ("zip", "gztar")),
+    ]
+    before = traces([built.file], tmp_path)
+    output = built.run("takedown", "--photo", "0").stdout
+    named = {line.strip().partition(" (of ")[0] for line in output.splitlines() if line[0] == " "}
+    places = [built.file, published, moved, built.path / ".git", root / "slides/card", *mine]
+    assert named == set(map(str, places))
+    ours = (root / "images", built.path)
+    assert traces([built.file], tmp_path) == [
+        file for file in before if not any(map(file.is_relative_to, ours))
+    ]
+    built.run("export", "v1", published, "--format", "parquet", "--overwrite")
+    assert str(published) not in built.run("takedown", "--repeat").stdout
+
+
+def test_a_release_that_was_moved_away_is_named_and_revised_on_its_return(built, tmp_path):
+    away = built.path.rename(tmp_path / "away")
+    assert "if you moved them:\n  v1\n" in built.run("takedown", "--photo", "0").stdout
+    built.path.symlink_to(tmp_path / "unplugged")
+    assert f"{built.path} is a link" in built.run("takedown", "--repeat", status=1).stderr
+    away.rename(tmp_path / "unplugged")
+    assert "v1 is now at revision 2" in built.run("takedown", "--repeat").stdout
+    assert (built.path.is_symlink(), traces([built.file], built.path)) == (True, [])
+
+
+def test_a_workspace_that_version_0_1_left_wedged_is_cleared(built, tmp_path):
+    elsewhere = shutil.copytree(built.path, tmp_path / "other disk")
+    built.path.with_name(".retired-v1").symlink_to(elsewhere)
+    built.run("takedown", "--photo", "0")
+    assert traces([built.file], built.path, elsewhere) == []
+    assert "Nothing has changed" in built.run("build").stdout
+
+
+def test_damage_keeps_no_picture(workspace, built):
+    lacking = shutil.copytree(built.path, built.path.with_name("lacking"))
+    read_release(lacking).files[-1].unlink()
+    (built.path / "manifest.parquet").write_bytes(b"junk")
+    result = built.run("takedown", "--photo", "0", status=1)
+    assert "lacking is now at revision 2" in result.stdout
+    assert traces([built.file], workspace.root) == []
+
+
+def test_an_export_with_the_users_files_can_be_written_again(workspace, built):
+    export = ["export", "v1", out := workspace.root / "hub", "--format", "imagefolder"]
+    built.run(*export)
+    (out / "README.md").write_text("My own card.")
+    built.run("takedown", "--photo", "0")
+    assert sorted(path.name for path in out.iterdir()) == ["README.md", "export.json"]
+    assert "--overwrite" in built.run(*export, status=2).stderr
+    assert (out / "README.md").read_text() == "My own card."
+    built.run(*export, "--overwrite")
+    built.run("takedown", "--photo", "another")
+    assert len(list(out.glob("*/*/*.jpg"))) == 8
+
+
+def test_vectors_go_even_while_they_are_being_computed(built, tmp_path):
+    checksums = read_release(built.path).manifest["sha256"].tolist()
+    vectors = np.arange(20, dtype=np.float32).reshape(10, 2)
+    VectorCache("done/images").add(checksums, vectors)
+    [shard] = (tmp_path / "cache").rglob("*.npz")
+    shard.with_name("killed.part").write_bytes(shard.read_bytes()[:900])
+    running = VectorCache("running/images")
+    assert "Feature vectors deleted: 1." in built.run("takedown", "--photo", "0").stdout
+    running.add(checksums, vectors)
+    assert traces([built.file], tmp_path / "cache") == []
+    for model in "done", "running":
+        [(found, kept)] = VectorCache(f"{model}/images").read(checksums)
+        assert (found, kept.tolist()) == (checksums[1:], vectors[1:].tolist())
+
+
+def test_a_stored_file_that_the_database_does_not_know_is_judged_by_its_pixels(workspace, built):
+    copy = Path(
+        resaved(Photo("table", "0", frozenset(), file=built.file), "copy").file
+    ).read_bytes()
+    other = Generated("other").jpeg()
+    for data in copy, other:
+        workspace.images.put(hashlib.sha256(data).hexdigest(), data)
+    built.run("takedown", "--photo", "0")
+    held = {workspace.images.get(sha256) for sha256, _ in workspace.images.contents()}
+    assert (copy in held, other in held) == (False, True)

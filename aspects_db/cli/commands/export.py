@@ -44,6 +44,7 @@ def export(
             overwrite=overwrite,
             ignore_licenses=ignore_licenses,
             progress=progress,
+            workspace=click.get_current_context().obj,
         )
     shown = without_secrets(out) if "://" in out else out
     what = "addresses of " * (format == "urls") + f"{exported.images:,} images"

@@ -7,6 +7,7 @@ import click
 
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.terminal import progress_bars
+from aspects_db.errors import AspectsDbError
 
 if TYPE_CHECKING:
     from aspects_db.workspace import Workspace
@@ -14,34 +15,36 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--photo", "photos", metavar="ID", multiple=True, help="A photo's id or Flickr page.")
-@click.option("--owner", "owners", metavar="ID", multiple=True, help="An owner, as 12345678@N00.")
-def takedown(photos: tuple[str, ...], owners: tuple[str, ...]) -> None:
-    """Remove photos for good, from the store and from local releases."""
-    if not (photos or owners):
-        raise click.UsageError("Give --photo ID or --owner ID. Each may be repeated.")
-    _take_down(open_workspace(), photos, owners)
+@click.option("--source", metavar="NAME", help="The source of each --photo. Default: every source.")
+@click.option(
+    "--owner", "owners", metavar="ID", multiple=True, help="An owner, as 12345678@N00 or a profile."
+)
+@click.option("--repeat", is_flag=True, help="Apply every takedown so far to the files here now.")
+def takedown(
+    photos: tuple[str, ...], source: str | None, owners: tuple[str, ...], repeat: bool
+) -> None:
+    """Remove photos for good from the workspace, and name any copy that is out of reach."""
+    if repeat == bool(photos or owners):
+        raise click.UsageError(
+            "Give --photo ID or --owner ID, each as often as needed, or --repeat."
+        )
+    if source is not None and (owners or repeat):
+        raise click.UsageError("--source goes with --photo only. An owner counts in every source.")
+    _take_down(open_workspace(), photos, owners, source)
 
 
-def _take_down(workspace: "Workspace", photos: Collection[str], owners: Collection[str]) -> None:
+def _take_down(
+    workspace: "Workspace", photos: Collection[str], owners: Collection[str], source: str | None
+) -> None:
     from aspects_db.pipeline.upkeep.takedown import take_down
 
     with progress_bars() as progress:
-        removal = take_down(workspace, photos, owners, progress)
-    click.echo(f"Photos taken down: {removal.photos:,}. Images deleted: {removal.images:,}.")
-    if removal.unknown:
-        click.echo(
-            f"No stored photo matches {', '.join(removal.unknown)}. Check the spelling; "
-            "it is kept out of later crawls and imports all the same."
-        )
-    for name, record in removal.revised.items():
-        counts = record.counts
-        size = f"{counts.images:,} images in {len(counts.cells)} cells"
-        empty = "no cell that still meets the thresholds. `aspects-db build` makes a new release"
-        click.echo(
-            f"{name} is now at revision {record.revision}, with {size if counts.cells else empty}."
-        )
-    if removal.revised:
-        click.echo("Export these again, and replace any copy outside the workspace.")
+        removal = take_down(workspace, photos, owners, progress, source=source)
+    click.echo("\n".join(removal.lines()))
+    if removal.problems:
+        lead = "These could not be cleared, and may still hold what was taken down:"
+        advice = "All else is done. Mend or delete them, then run `aspects-db takedown --repeat`."
+        raise AspectsDbError("\n".join([lead, *(f"  {one}" for one in removal.problems), advice]))
 
 
 @click.command()
@@ -55,6 +58,7 @@ def _take_down(workspace: "Workspace", photos: Collection[str], owners: Collecti
 @click.option("--take-down", is_flag=True, help="Also take down released photos that have gone.")
 def recheck(limit: int | None, released: bool, take_down: bool) -> None:
     """Ask Flickr which photos were deleted, made private or relicensed."""
+    from aspects_db.pipeline.sources.flickr.records import SOURCE
     from aspects_db.pipeline.upkeep.recheck import recheck
 
     workspace = open_workspace()
@@ -63,7 +67,7 @@ def recheck(limit: int | None, released: bool, take_down: bool) -> None:
     click.echo("\n".join(report.lines()))
     held = {photo for photos in report.releases.values() for photo in photos}
     if take_down and (gone := held.intersection(report.gone)):
-        _take_down(workspace, gone, ())
+        _take_down(workspace, gone, (), SOURCE)
 
 
 COMMANDS = [takedown, recheck]

@@ -1,0 +1,78 @@
+"""What a takedown did, and what it could not do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from aspects_db.errors import AspectsDbError
+from aspects_db.pipeline.release.format import Record
+from aspects_db.wording import counted
+
+
+class Left(Enum):
+    """Why a place that holds a picture, or may, is for the user to see to."""
+
+    IMPORTED = "Files that you imported"
+    COPY = "Your own copies and archives"
+    REPOSITORY = "Repositories whose history may have it"
+    SHEET = "Contact sheets away from their release, which may show it"
+    EXPORT = "Exports outside the workspace"
+    RELEASE = "Releases that held it and are not in the workspace, if you moved them"
+    STORE = "Earlier stores that could not be reached"
+
+
+@dataclass
+class Removal:
+    photos: dict[str, int] = field(default_factory=dict)  # stored ones that it names, by source
+    unknown: dict[str, list[str]] = field(default_factory=dict)  # ids that name none, and hints
+    images: set[str] = field(default_factory=set)  # the checksums of those deleted
+    vectors: int = 0
+    revised: dict[str, Record] = field(default_factory=dict)  # by folder
+    withdrawn: list[str] = field(default_factory=list)  # exports and reports
+    left: dict[Left, set[str]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # places of ours that it failed to clear
+
+    def leave(self, why: Left, place: Path | str) -> None:
+        self.left.setdefault(why, set()).add(str(place))
+
+    @contextmanager
+    def despite_failure(self, place: Path | str) -> Iterator[None]:
+        """One place that fails must not keep the picture in all the others."""
+        try:
+            yield
+        except AspectsDbError as error:
+            self.problems.append(str(error))
+        except OSError as error:
+            self.problems.append(f"{error.filename or place}: {error.strerror or error}.")
+
+    def lines(self) -> Iterator[str]:
+        vectors = f" Feature vectors deleted: {self.vectors:,}." * bool(self.vectors)
+        sources = ", ".join(f"{count:,} of {name}" for name, count in sorted(self.photos.items()))
+        yield (
+            f"Photos taken down: {sum(self.photos.values()):,}"
+            + f" ({sources})" * (len(self.photos) > 1)
+            + f". Images deleted: {len(self.images):,}.{vectors}"
+        )
+        if self.unknown:
+            yield (
+                f"No stored photo matches {', '.join(self.unknown)}. Check the spelling; "
+                "it is kept out of later crawls and imports all the same."
+            )
+        for owner, similar in self.unknown.items():
+            if similar:
+                yield f"{owner} may be the owner {' or '.join(similar)}. If so, give that id."
+        for name, record in self.revised.items():
+            cells = len(record.counts.cells)
+            size = f"{record.counts.images:,} images in {counted(cells, 'cell')}"
+            none = "no cell that still meets the thresholds. `aspects-db build` makes a new release"
+            yield f"{name} is now at revision {record.revision}, with {size if cells else none}."
+        if self.withdrawn:
+            yield f"Exports and reports removed: {', '.join(self.withdrawn)}."
+        for why in Left:
+            if places := sorted(self.left.get(why, ())):
+                yield f"Not reached. {why.value}:"
+                yield from (f"  {place}" for place in places)
+        if self.revised or self.withdrawn:
+            yield "Export these again, and replace any copy that you have passed on."
