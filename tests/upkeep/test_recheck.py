@@ -70,6 +70,47 @@ def test_released_photos_can_be_checked_alone_and_taken_down(workspace, sandbox)
     assert set(asked(sandbox)) == set(first.manifest["photo_id"])
 
 
+def fail_for(sandbox, ids, fault):
+    sandbox.fail_api(lambda reply: fault(reply) if asked(sandbox)[-1] in ids else reply)
+
+
+def test_a_photo_that_flickr_calls_private_is_gone(workspace, sandbox):
+    fail_for(sandbox, {"3"}, faults.api_error(2, "Photo is private"))
+    report = recheck(workspace)
+    assert (report.checked, report.gone) == (14, ["3"])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [faults.api_error(3), faults.api_error(105), faults.status(403), faults.body(b"{}")],
+    ids=["an unknown code", "always unavailable", "HTTP 403", "garbled"],
+)
+def test_photos_that_always_fail_hold_up_no_other(workspace, sandbox, fault):
+    sandbox.remove(PHOTOS[-1].id)
+    sandbox.fail_api(faults.api_error(100))
+    cli("-w", workspace.root, "recheck", status=2)
+    [first] = asked(sandbox)
+    failing = {first, "6", "7", "8"}
+    fail_for(sandbox, failing, fault)
+    assert f"{first}: not checked" in cli("-w", workspace.root, "recheck", "--limit", 1).stdout
+    report = recheck(workspace, limit=13)
+    assert set(report.unanswered) == failing - {first}
+    assert (report.checked, report.gone) == (10, [PHOTOS[-1].id])
+    sandbox.heal()
+    assert len(release(workspace).manifest) == 12
+
+
+def test_an_outage_part_way_still_names_the_releases(workspace, sandbox):
+    release(workspace)
+    sandbox.script_api(*[faults.api_error(1)] * 5)
+    sandbox.fail_api(faults.status(502))
+    assert "Release v1 holds" in cli("-w", workspace.root, "recheck", status=1).stderr
+    stopped_at = asked(sandbox)[5]
+    sandbox.heal()
+    recheck(workspace, limit=1)
+    assert asked(sandbox)[-1] == stopped_at
+
+
 def test_a_failing_service_marks_nothing_as_gone(workspace, sandbox):
     sandbox.fail_api(faults.api_error(105))
     assert "Progress is kept" in cli("-w", workspace.root, "recheck", status=1).stderr

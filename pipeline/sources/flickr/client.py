@@ -44,6 +44,10 @@ class Refusal(AspectsDbError):
         return f"Flickr answered with error {self.code} ({self.message})"
 
 
+class KeyRefused(BadInput):
+    """No call can succeed with this key."""
+
+
 class Garbled(Exception):
     """HTTP 200 with something other than the reply that was asked for."""
 
@@ -119,7 +123,7 @@ class Client:
         except (ValueError, KeyError, TypeError):
             raise Garbled("its reply was not the API's JSON") from None
         if code in _NOT_AUTHORISED:
-            raise BadInput(
+            raise KeyRefused(
                 f"Flickr refused the API key (error {code}): it is wrong, expired or disabled, or "
                 "its secret is. Check FLICKR_API_KEY and FLICKR_API_SECRET, then run the command "
                 "again. Progress is kept."
