@@ -23,9 +23,20 @@ _IN_EVERY_FORMAT = {"alembic_version", "photos", "review_events", "ledger"}
 _POSTGRES_OPTIONS = {
     "connect_timeout": 10,
     "client_encoding": "utf8",
-    # A machine that vanishes must not keep its locks for the two hours that TCP would allow.
-    "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3",
+    # Behind PgBouncer each transaction may get another session, so none keeps any state.
+    "prepare_threshold": None,
 }
+# A machine that vanishes must not keep its locks for the two hours that TCP would allow.
+_KEEP_ALIVE = (
+    "set_config('tcp_keepalives_idle', '30', true), "
+    "set_config('tcp_keepalives_interval', '10', true), "
+    "set_config('tcp_keepalives_count', '3', true)"
+)
+# A job's lock is held by a transaction that idles for hours.
+_NO_TIMEOUTS = (
+    "SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN ('lock_timeout', "
+    "'statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')"
+)
 
 
 class Database:
@@ -72,15 +83,20 @@ class Database:
             return
         key = zlib.crc32(name.encode())
         with self._explained():
-            connection = self._engine.connect()
+            connection = self._engine.connect().execution_options(locks=True)
         try:
-            with self._explained(), connection.begin():
-                if not connection.scalar(select(func.pg_try_advisory_lock(key))):
+            with self._explained():
+                # Without parameters, which would pin a snapshot and hold up vacuuming.
+                connection.exec_driver_sql(_NO_TIMEOUTS)
+                if not connection.exec_driver_sql(
+                    f"SELECT pg_try_advisory_xact_lock({key})"
+                ).scalar():
                     on_wait()
-                    connection.execute(select(func.pg_advisory_lock(key)))
+                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({key})")
             yield
         finally:
-            connection.invalidate()  # the lock ends with its session
+            with suppress(DBAPIError):  # a lost connection has given up the lock already
+                connection.rollback()
             connection.close()
 
     def size(self) -> int:
@@ -195,10 +211,12 @@ def _postgres_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(
-            "SELECT pg_advisory_xact_lock(0)"
-            if connection.get_execution_options().get("writes")
-            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        )
+        purpose = connection.get_execution_options()
+        if purpose.get("writes"):
+            connection.exec_driver_sql(f"SELECT {_KEEP_ALIVE}, pg_advisory_xact_lock(0)")
+        elif purpose.get("locks"):
+            connection.exec_driver_sql(f"SELECT {_KEEP_ALIVE}")
+        else:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
     return engine

@@ -1,4 +1,4 @@
-"""PostgreSQL, an S3 server and Dask, each a real process on loopback."""
+"""PostgreSQL, PgBouncer, an S3 server and Dask, each a real process on loopback."""
 
 import itertools
 import json
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -18,6 +19,7 @@ from tests.support import eventually, free_port
 
 PASSWORD = "hunter2"
 _numbers = itertools.count()
+_UNPRIVILEGED = "nobody" if os.geteuid() == 0 else None  # PostgreSQL and PgBouncer refuse root
 
 
 def _listens(port):
@@ -46,11 +48,9 @@ def postgres_programs():
 class Postgres:
     def __init__(self, folder):
         self._data, self._port = folder / "data", free_port()
-        # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
         (folder / "password").write_text(PASSWORD)
-        if self._user:
-            shutil.chown(folder, self._user)
+        if _UNPRIVILEGED:
+            shutil.chown(folder, _UNPRIVILEGED)
         self._run(
             "initdb", "-U", "me", "-A", "scram-sha-256", "--pwfile", "password", "-N", "-E", "UTF8"
         )
@@ -73,7 +73,11 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [postgres_programs() / program, *arguments, "-D", self._data]
         subprocess.run(
-            command, user=self._user, cwd=self._data.parent, check=True, stdout=subprocess.DEVNULL
+            command,
+            user=_UNPRIVILEGED,
+            cwd=self._data.parent,
+            check=True,
+            stdout=subprocess.DEVNULL,
         )
 
 
@@ -86,6 +90,32 @@ def postgres_server():
             yield server
         finally:
             server.crash()
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
+def pgbouncer(url, pool_mode):
+    """Yield the address of the same database through PgBouncer."""
+    upstream, port = urlsplit(url).port, free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"me" "{PASSWORD}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={upstream}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {pool_mode}\n"
+            "server_round_robin = 1\n"  # so that a client meets other sessions, as under load
+        )
+        command = [pgbouncer_program(), "--quiet", "pgbouncer.ini"]
+        with subprocess.Popen(command, cwd=folder, user=_UNPRIVILEGED) as process:
+            try:
+                eventually(lambda: _listens(port) or process.poll() is not None)
+                yield url.replace(f":{upstream}/", f":{port}/")
+            finally:
+                process.kill()
 
 
 @contextmanager
