@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from aspects_db.flows.build import GATE
@@ -59,9 +60,11 @@ def watching(root: Path, deployments: Sequence[UUID], builds: list[BuildRun]) ->
 
 def close_abandoned_runs(deployments: Sequence[UUID]) -> None:
     """After a kill these would stay "Running", and have the next scheduled crawls cancelled."""
+    crashed = Crashed(message="`serve` was killed.")
     with get_client(sync_client=True) as client:
         for run in _runs(client, deployments, _UNDER_WAY):
-            client.set_flow_run_state(run.id, Crashed(message="`serve` was killed."), force=True)
+            with suppress(ObjectNotFound):
+                client.set_flow_run_state(run.id, crashed, force=True)
 
 
 class _Watcher:
@@ -72,7 +75,12 @@ class _Watcher:
 
     def look(self, client: SyncPrefectClient) -> None:
         runs = {r.id: r for r in _runs(client, self._deployments, [*_UNDER_WAY, StateType.PAUSED])}
-        runs |= {run: client.read_flow_run(run) for run in self._open.keys() - runs.keys()}
+        for ended in self._open.keys() - runs.keys():
+            try:
+                runs[ended] = client.read_flow_run(ended)
+            except ObjectNotFound:  # a person has deleted it
+                del self._open[ended]
+                self.builds.pop(ended, None)
         for run in runs.values():
             if self._open.pop(run.id, None) != run.state_type and (news := _news(run)):
                 _log.info(f"Run {run.name}: {news}")

@@ -38,15 +38,18 @@ class Served:
         url = f"{self.api}/{path}"
         reply = urllib3.request(method, url, json=body, retries=WHILE_BUSY, timeout=120)
         assert reply.status < 300, reply.data
-        return reply.json()
+        return reply.json() if reply.data else None
 
     def start(self, name):
         [deployment] = self.ask("deployments/filter", deployments={"name": {"any_": [name]}})
         return self.ask(f"deployments/{deployment['id']}/create_flow_run")["id"]
 
+    def state(self, run):
+        return self.ask(f"flow_runs/{run}", "GET")["state"]
+
     def wait_for(self, run, name):
         def settled():
-            state = self.ask(f"flow_runs/{run}", "GET")["state"]
+            state = self.state(run)
             ended = state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
             return state if state["name"] == name or ended else None
 
@@ -146,6 +149,17 @@ def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_pa
         sandbox.remove("0")
         message = served.wait_for(served.start("recheck-aspects-db"), "Completed")["message"]
         assert "27 photos: 1 deleted" in message
+
+        # Deleting a run that waits at the gate holds up no other.
+        before = served.log.read_text().count("suspended until the review")
+        edit_spec(workspace, "pair_min = 2", "pair_min = 1")
+        deleted, kept = (served.start("build-aspects-db") for _ in range(2))
+        eventually(lambda: served.log.read_text().count("suspended until the review") >= 2 + before)
+        served.wait_for(deleted, "Suspended")
+        served.ask(f"flow_runs/{deleted}", "DELETE")
+        cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+        eventually(lambda: served.state(kept)["name"] != "Suspended", seconds=60)
+        served.wait_for(kept, "Completed")
     cli("verify", workspace.releases_path / "v1")
     key = sandbox.environment["FLICKR_API_KEY"].encode()
     assert not [f for f in workspace.root.rglob("*") if f.is_file() and key in f.read_bytes()]
