@@ -9,7 +9,7 @@ WORD = r"[\p{L}\p{M}\p{N}]+"
 
 # Joiners and variation selectors spell nothing, nor does the dot that "İ" leaves in lower case.
 _UNSPOKEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Me}]+|(?<=i)\u0307")
-_NOT_IN_TAGS = regex.compile(r"[^\p{L}\p{N}\p{M},]+\p{M}*|(?<![\p{L}\p{M}])\p{M}+")
+_NOT_IN_TAGS = regex.compile(r"[^\p{L}\p{N}\p{M},]+\p{M}*|\p{M}(?<![\p{L}\p{M}].)\p{M}*")
 _ASCII_NOT_IN_TAGS = bytes(code for code in range(128) if _NOT_IN_TAGS.match(chr(code)))
 
 

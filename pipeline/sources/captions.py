@@ -16,7 +16,7 @@ _BETWEEN_NOT_AND_ADJECTIVE = {"a", "an", "so", "very", "too"}
 _MOST_WORDS = 3  # in one adjective or noun
 _LONGEST_RUN = 5
 
-_ENGLISH = Pluralizer()
+_ENGLISH = Pluralizer()  # type: ignore[no-untyped-call]
 _ENGLISH.add_irregular_rule("lens", "lenses")
 
 

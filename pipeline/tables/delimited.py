@@ -5,7 +5,6 @@ import logging
 import re
 from collections.abc import Iterator
 from copy import copy
-from functools import partial
 from itertools import chain, islice, tee
 from typing import Final
 
@@ -70,10 +69,10 @@ def _records(
 ) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's first line, and its values or its fault. A fault costs only that line."""
     quoting: Final = csv.QUOTE_NONE if wanted.quotes is False else csv.QUOTE_MINIMAL
-    read = partial(csv.reader, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    model = csv.reader([], delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True)
     (lines,), told = tee(lines, 1), False
     for first in lines:
-        reader = read(chain([first], islice(copy(lines), MAX_ROW_LINES - 1)), strict=True)
+        reader = csv.reader(chain([first], islice(copy(lines), MAX_ROW_LINES - 1)), model.dialect)
         try:
             cells, texts = next(reader), [first, *islice(lines, reader.line_num - 1)]
         except csv.Error:
