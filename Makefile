@@ -6,13 +6,23 @@ READY := $(VENV)/.ready
 # Tests start many processes, and each would compile torch afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install models lock
+.PHONY: demo test test-lowest lint install models lock
 
 demo: $(READY)
 	$(BIN)/aspects-db demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# The same tests, with each dependency at the lowest version that pyproject.toml allows.
+LOWEST ?= $(VENV)/lowest
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras \
+		pyproject.toml -o $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/lowest.txt --group dev
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --no-deps --no-build-isolation --editable .
+	$(LOWEST)/bin/pytest -n 2 --dist loadfile $(TESTS)
 
 lint: models
 	$(BIN)/ruff check .
@@ -40,6 +50,14 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 	--custom-compile-command "make lock" --group dev --extra postgres --extra s3 --extra dask \
 	pyproject.toml
 
+PLATFORMS := x86_64-apple-darwin aarch64-apple-darwin x86_64-manylinux_2_28 aarch64-manylinux_2_28
+
 lock:
 	$(COMPILE) --extra models -o requirements-models.lock
 	$(COMPILE) --constraint requirements-models.lock -o requirements.lock
+# No platform may need a compiler. jsonpath-rw has no wheel, but is pure Python.
+	for platform in $(PLATFORMS); do \
+		$(BIN)/uv pip install --quiet --dry-run --reinstall --python $(BIN)/python --no-deps \
+			--python-platform $$platform --only-binary :all: --no-binary jsonpath-rw \
+			-r requirements.lock || exit; \
+	done
