@@ -115,6 +115,9 @@ def test_the_next_release_keeps_its_splits_and_its_takedown(made, root):
     )
     assert len(new) > len(old) == len(new.merge(old, on=["photo_id", "split", "zero_shot_split"]))
     assert "1" not in set(new["photo_id"])
+    assert new["owner_name"].notna().all()
+    cells = json.loads(cli(*here, "diff", "v2", "v3", "--json").stdout)["cells"]
+    assert not any("license" in cell["changed"] for cell in cells)
 
 
 def test_its_releases_open_verify_and_export(root):
@@ -124,12 +127,15 @@ def test_its_releases_open_verify_and_export(root):
         stored, opened = pd.read_parquet(path / "manifest.parquet"), aspects_db.open_release(path)
         pd.testing.assert_frame_equal(opened.table[stored.columns], stored, check_dtype=False)
         assert opened.revision == revision
+        assert set(opened.table["license_name"]) == {"CC BY 2.0"}
+        assert opened.table["owner_name"].isna().all()
         cli("verify", path)
         cli("audit", path)
     assert "Images in another split: 0" in cli(*here, "diff", "v1", "v2").stdout
     for format in FORMATS:
         cli(*here, "export", "v1", root / format, "--format", format, "--overwrite")
         assert json.loads((root / format / "export.json").read_text())["release"] == "v1"
+        assert "Flickr API" in (root / format / "NOTICE.txt").read_text()
 
 
 def test_its_urls_export_gives_the_release_back(root):

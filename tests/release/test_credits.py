@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from aspects_db.pipeline.release.card.facts import origins
 from aspects_db.pipeline.release.format import license_columns
 from aspects_db.sandbox import Generated, SandboxPhoto
 from tests.export.support import rewrite
@@ -14,6 +15,7 @@ from tests.support import SPEC, cli
 
 COMMERCIAL = SPEC.replace("[crawl]", "[crawl]\nlicenses = [4, 5, 9, 10]")
 FREE = ["CC BY-SA 3.0", "Public domain", "https://creativecommons.org/licenses/by/4.0/"]
+PAGE = "http://www.flickr.com/photos/1@N00/1/"
 TAGS = ["young dog", "old dog"]
 
 
@@ -89,7 +91,10 @@ def test_only_true_origins_are_named(workspace, serve, tmp_path, origin):
     if origin == "crawl":
         cli(*here, "crawl")
     elif origin == "yfcc":
-        rows = [row(one.id, *one.tags, downloadurl=sandbox.image_url(one)) for one in photos]
+        rows = [
+            row(one.id, *one.tags, downloadurl=sandbox.image_url(one), pageurl=PAGE)
+            for one in photos
+        ]
         (tmp_path / "yfcc.tsv").write_bytes(text(rows))
         cli(*here, "import", tmp_path / "yfcc.tsv", "--format", "yfcc")
     else:
@@ -107,3 +112,6 @@ def test_only_true_origins_are_named(workspace, serve, tmp_path, origin):
     assert saying("uploader") == (set() if "table" in origin else cards)
     assert saying("imported tables") == (cards if "table" in origin else set())
     assert bool(saying("YFCC100M")) == (origin == "yfcc")
+    if origin != "table of flickr's ids":  # which a release that records none cannot tell
+        unrecorded = built.record.model_copy(update={"origins": []})
+        assert origins(unrecorded, built.manifest) == set(built.record.origins)
