@@ -99,7 +99,7 @@ def make_release(folder: Path, share: float) -> None:
         spec=spec,
         lexicon=Lexicon(aspects={}, nouns=[]),
     )
-    write_release(folder, record, manifest, lambda sha256: image(numbers[sha256]), silent)
+    write_release(folder, record, manifest, lambda sha256: image(numbers[sha256]), silent, 0)
 
 
 def measure(*command: object) -> Cost:

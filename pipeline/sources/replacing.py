@@ -96,8 +96,10 @@ def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
         forget_outcomes(connection, stale)
         # No takedown of this photo could find its old pixels later, so they go now.
         old = [one.sha256 for one in stale.values() if isinstance(one, StoredImage)]
-        for sha256 in forget_images(connection, old):
+        for sha256 in (unused := forget_images(connection, old)):
             workspace.images.delete(sha256)
+    if unused:
+        _forget_vectors(unused)
     tally.report.images_dropped += len(old)
     tally.count(photos, stored, changed | stale.keys(), taken)
 
@@ -129,6 +131,13 @@ def _is_stale(outcome: Outcome, old: Photo, new: Photo, in_file: Outcome | None)
     if in_file:
         return outcome != in_file
     return moved and not yfcc.are_twins(old.image_url or "", new.image_url or "")
+
+
+def _forget_vectors(checksums: list[str]) -> None:
+    from aspects_db.pipeline.features.cache import cache_places, forget_vectors  # slow to import
+
+    for place in cache_places():
+        forget_vectors(place, set(checksums))
 
 
 def _outcome_of(file: Path, before: Outcome) -> Outcome | None:

@@ -3,11 +3,13 @@ import json
 from dataclasses import replace
 from itertools import permutations
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from aspects_db.db.downloads import Problem, load_outcomes
 from aspects_db.db.photos import Photo
+from aspects_db.pipeline.features.cache import VectorCache
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.sources import replacing, spool
 from aspects_db.sandbox import Generated, SandboxPhoto
@@ -20,7 +22,9 @@ REX = Photo("table", "1", frozenset({"olddog", "park"}), "Rex", "ann", "0", 5, i
 
 
 @pytest.fixture
-def correct(workspace, tmp_path):
+def correct(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASPECTS_DB_CACHE_URL", str(tmp_path / "cache"))
+
     def correct(table, *options, status=0):
         (path := tmp_path / "corrections").write_text(table)
         return cli("-w", workspace.root, "import", path, "--replace", *options, status=status)
@@ -87,15 +91,17 @@ def test_a_removed_tag_leaves_the_next_release_and_not_the_last(workspace, corre
     cli("verify", first.path)
 
 
-def test_a_corrected_url_is_fetched_and_the_old_pixels_go(workspace, correct, serve, stored):
+def test_a_corrected_url_is_fetched_and_the_old_pixels_go(workspace, correct, serve):
     sandbox = serve(photos := [SandboxPhoto("wrong"), SandboxPhoto("right")])
     wrong, right = map(sandbox.image_url, photos)
     store(workspace, [replace(REX, image_url=wrong)])
     old = fetch(workspace)
+    VectorCache("model").add([old.sha256], np.ones((1, 2), np.float32))
     correct(f"id,url,title\n1,{wrong},Max\n")
     assert fetched(workspace) == old
     assert "Dropped 1 stored image" in correct(f"id,url\n1,{right}\n").stdout
     assert not workspace.images.holding({old.sha256})
+    assert not list(VectorCache("model").read([old.sha256]))
     assert fetch(workspace).sha256 == hashlib.sha256(photos[1].image_bytes()).hexdigest()
 
 
