@@ -10,7 +10,7 @@ import pyarrow.csv
 from aspects_db.pipeline.export import files
 from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, NOTICE_FILE, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
-from aspects_db.pipeline.export.source import Source
+from aspects_db.pipeline.export.shareable import Shareable
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.card.making import notice
 from aspects_db.pipeline.release.card.markdown import plain
@@ -23,32 +23,32 @@ Keep that file and this one with any copy.
 """
 
 
-def make_documents(source: Source, format: str, ignore_licenses: bool) -> dict[str, bytes]:
+def make_documents(shareable: Shareable, format: str, ignore_licenses: bool) -> dict[str, bytes]:
     card = make_card(
-        source.record,
-        source.manifest,
-        None if format == "urls" else source.read_image,
+        shareable.record,
+        shareable.manifest,
+        None if format == "urls" else shareable.read_image,
         template="export/card.md.jinja",
         any_license=ignore_licenses,
         format=format,
         files=files,
     )
-    card[CARD_FILE] = "".join(_front_matter(source, format)).encode() + card[CARD_FILE]
+    card[CARD_FILE] = "".join(_front_matter(shareable, format)).encode() + card[CARD_FILE]
     return card | {
-        ATTRIBUTION_FILE: _attribution(source.manifest),
-        NOTICE_FILE: f"{notice(source.record, source.manifest)}\n{_NOTICE}".lstrip().encode(),
-        **{f"{RELEASE_FOLDER}/{name}": data for name, data in source.documents.items()},
+        ATTRIBUTION_FILE: _attribution(shareable.manifest),
+        NOTICE_FILE: f"{notice(shareable.record, shareable.manifest)}\n{_NOTICE}".lstrip().encode(),
+        **{f"{RELEASE_FOLDER}/{name}": data for name, data in shareable.documents.items()},
     }
 
 
-def _front_matter(source: Source, format: str) -> Iterable[str]:
+def _front_matter(shareable: Shareable, format: str) -> Iterable[str]:
     """YAML for the Hugging Face Hub, with its values written as JSON.
 
     It has no `configs`. With them, `datasets` keys its cache by the folder's name and this text
     alone, and goes on serving an export that has been moved or replaced.
     """
     matter: dict[str, object] = {
-        "pretty_name": plain(source.record.name),
+        "pretty_name": plain(shareable.record.name),
         "license": "other",
         "license_name": "per-image",
         "task_categories": ["image-classification"],

@@ -25,7 +25,7 @@ from aspects_db.pipeline.export.files import (
     is_export_file,
 )
 from aspects_db.pipeline.export.layouts import Job, Layout
-from aspects_db.pipeline.export.source import Source, open_source
+from aspects_db.pipeline.export.shareable import Shareable, open_shareable
 from aspects_db.pipeline.export.withdrawing import read_marker
 from aspects_db.pipeline.release.card.making import LOOPBACK
 from aspects_db.pipeline.release.format import RECORD_FILE, licenses_of
@@ -62,18 +62,18 @@ def export_release(
     """
     if format not in get_args(ExportFormat):
         raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
-    source = open_source(release)
+    shareable = open_shareable(release)
     if format == "urls":
-        _warn_of_addresses(source)
+        _warn_of_addresses(shareable)
     else:
-        _check_licenses(source, ignore_licenses)
+        _check_licenses(shareable, ignore_licenses)
     if isinstance(out, Path) and out.resolve().is_relative_to(release.resolve()):
         raise BadInput(f"{out} is inside the release, which must not change. Name another folder.")
     destination = _open(out)
     _check_free(destination, out, overwrite)
     if isinstance(out, Path) and release.resolve().is_relative_to(out.resolve()):
         raise BadInput(f"{out} holds the release itself, which would be lost. Name another folder.")
-    record, manifest = source.record, source.manifest
+    record, manifest = shareable.record, shareable.manifest
     marker = Marker(
         format=format,
         made_by=f"aspects-db {__version__}",
@@ -92,8 +92,8 @@ def export_release(
 
     with destination.writing(is_export_file, MARKER_FILE):
         output = Output(destination)
-        _run(list(getattr(Layout(source, output), format)()), len(manifest), report)
-        for name, data in make_documents(source, format, ignore_licenses).items():
+        _run(list(getattr(Layout(shareable, output), format)()), len(manifest), report)
+        for name, data in make_documents(shareable, format, ignore_licenses).items():
             output.write(name, data)
         output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
         _check_unrevised(release, marker.record_sha256)
@@ -154,11 +154,11 @@ def _check_free(
         )
 
 
-def _check_licenses(source: Source, ignore: bool) -> None:
-    licenses = licenses_of(source.manifest)
+def _check_licenses(shareable: Shareable, ignore: bool) -> None:
+    licenses = licenses_of(shareable.manifest)
     if not (unshareable := describe_unshareable(licenses)):
         return
-    lead = f"{source.path} has {len(source.manifest):,} photos, including {unshareable}."
+    lead = f"{shareable.path} has {len(shareable.manifest):,} photos, including {unshareable}."
     if not ignore:
         lines = [
             f"{lead} Their pixels may not be passed on, so nothing was exported.",
@@ -174,8 +174,8 @@ def _check_licenses(source: Source, ignore: bool) -> None:
     _log.warning("%s Exporting them as asked. The card says so.", lead)
 
 
-def _warn_of_addresses(source: Source) -> None:
-    urls = source.manifest["image_url"]
+def _warn_of_addresses(shareable: Shareable) -> None:
+    urls = shareable.manifest["image_url"]
     faults = {
         "have no address, as they were imported from files": urls.isna().sum(),
         "have an address that works only on this machine": urls.str.match(LOOPBACK).sum(),

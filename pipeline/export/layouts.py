@@ -19,7 +19,7 @@ import pyarrow
 import pyarrow.parquet
 
 from aspects_db.pipeline.export.files import DATA_FOLDER, SPLIT_NAMES, Output
-from aspects_db.pipeline.export.source import Source
+from aspects_db.pipeline.export.shareable import Shareable
 from aspects_db.pipeline.release.format import COLUMNS, SIDE
 from aspects_db.pipeline.rules.pool import Integers
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
@@ -38,12 +38,12 @@ Job = Callable[[], Generator[int]]
 
 @dataclass(frozen=True)
 class Layout:
-    source: Source
+    shareable: Shareable
     output: Output
 
     def imagefolder(self) -> Iterator[Job]:
         """A folder for each side of each cell, so that torchvision's ImageFolder reads it too."""
-        manifest = self.source.manifest
+        manifest = self.shareable.manifest
         folders = np.empty(len(manifest), object)
         cells = _cell_folders(set(zip(manifest["noun"], manifest["aspect"], strict=True)))
         for rows in map(np.asarray, manifest.groupby(SIDE).indices.values()):
@@ -67,7 +67,7 @@ class Layout:
 
     def webdataset(self) -> Iterator[Job]:
         # mlcroissant keeps unpacked archives by their name, and would serve another export's.
-        suffix = self.source.record.manifest_sha256[:8]
+        suffix = self.shareable.record.manifest_sha256[:8]
         for name, rows in self._shards():
             yield partial(self._write_tar, f"{name}-{suffix}.tar", rows)
 
@@ -80,28 +80,28 @@ class Layout:
                 yield partial(self._check, table["sha256"][batch])
 
     def _splits(self) -> Iterator[tuple[str, Integers]]:
-        splits = self.source.manifest.sort_values("sha256")["split"]
+        splits = self.shareable.manifest.sort_values("sha256")["split"]
         for split, name in SPLIT_NAMES.items():
             if len(rows := splits.index[splits == split].to_numpy()):
                 yield name, rows
 
     def _shards(self) -> Iterator[tuple[str, Integers]]:
         for split, rows in self._splits():
-            count = min(len(rows), int(self.source.sizes[rows].sum()) // SHARD_BYTES + 1)
+            count = min(len(rows), int(self.shareable.sizes[rows].sum()) // SHARD_BYTES + 1)
             for number, shard in enumerate(np.array_split(rows, count)):
                 yield f"{DATA_FOLDER}/{split}-{number:05}-of-{count:05}", shard
 
     def _batches(self, rows: Integers) -> Iterator[slice]:
         """Few enough images to hold in memory, and for a reader to fetch as one row group."""
         start = size = 0
-        for end, more in enumerate(self.source.sizes[rows].tolist(), 1):
+        for end, more in enumerate(self.shareable.sizes[rows].tolist(), 1):
             size += more
             if end == len(rows) or end - start == _BATCH_IMAGES or size >= _BATCH_BYTES:
                 yield slice(start, end)
                 start, size = end, 0
 
     def _table(self, rows: Integers) -> pyarrow.Table:
-        frame = self.source.manifest.iloc[rows]
+        frame = self.shareable.manifest.iloc[rows]
         table = pyarrow.Table.from_pandas(frame, _SCHEMA, preserve_index=False, nthreads=1)
         return table.replace_schema_metadata().combine_chunks()
 
@@ -112,12 +112,12 @@ class Layout:
 
     def _check(self, checksums: pyarrow.ChunkedArray) -> Generator[int]:
         for sha256 in checksums.to_pylist():
-            self.source.read_image(sha256)
+            self.shareable.read_image(sha256)
         yield len(checksums)
 
     def _copy(self, files: dict[str, str]) -> Generator[int]:
         for name, sha256 in files.items():
-            self.output.write(name, self.source.read_image(sha256), sha256)
+            self.output.write(name, self.shareable.read_image(sha256), sha256)
             yield 1
 
     def _write_parquet(self, name: str, rows: Integers) -> Generator[int]:
@@ -135,19 +135,19 @@ class Layout:
             for batch in self._batches(rows):
                 part = table[batch]
                 checksums = part["sha256"].to_pylist()
-                images = [(self.source.read_image(one), f"{one}.jpg") for one in checksums]
+                images = [(self.shareable.read_image(one), f"{one}.jpg") for one in checksums]
                 writer.write_table(part.add_column(0, "image", pyarrow.array(images, _IMAGE)))
                 yield len(part)
 
     def _write_tar(self, name: str, rows: Integers) -> Generator[int]:
-        frame = self.source.manifest.iloc[rows][list(FIELDS)]
+        frame = self.shareable.manifest.iloc[rows][list(FIELDS)]
         labels = frame.to_json(orient="records", lines=True).encode().splitlines()
         checksums = frame["sha256"].tolist()
         with self.output.stream(name) as file:
             for batch in self._batches(rows):
                 blocks: list[bytes] = []
                 for sha256, label in zip(checksums[batch], labels[batch], strict=True):
-                    blocks += _tar_member(f"{sha256}.jpg", self.source.read_image(sha256))
+                    blocks += _tar_member(f"{sha256}.jpg", self.shareable.read_image(sha256))
                     blocks += _tar_member(f"{sha256}.json", label)
                 file.write(b"".join(blocks))
                 yield batch.stop - batch.start

@@ -20,10 +20,10 @@ from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
 from aspects_db.pipeline.sources.replacing import replace_spooled
 from aspects_db.pipeline.sources.saving import Tally, merge_spooled
-from aspects_db.pipeline.sources.sharding import find_shards, read_shards
 from aspects_db.pipeline.sources.spool import Spool, Stated, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
 from aspects_db.pipeline.sources.yfcc import STATED, read_yfcc
+from aspects_db.pipeline.sources.yfcc_shards import find_shards, read_shards
 from aspects_db.pipeline.tables import BadRow, encoding_of
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent

@@ -14,7 +14,7 @@ from aspects_db.parallel import cluster
 from aspects_db.pipeline.features import extract_features, extraction
 from aspects_db.pipeline.images import Unreachable, fetch, fetch_images
 from aspects_db.pipeline.release.format import read_release
-from aspects_db.pipeline.sources import sharding
+from aspects_db.pipeline.sources import yfcc_shards
 from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.sandbox import SandboxPhoto, faults
 from aspects_db.workspace.remote import RemoteFolder
@@ -98,8 +98,8 @@ def test_imports_in_shards_equal_a_plain_one(make_workspace, large, tmp_path, mo
     for part, its_lines in zip(parts, (lines[:50], lines[50:]), strict=True):
         part.write_bytes(gzip.compress("\n".join(its_lines).encode()))
     laptop, by_range, by_file = (make_workspace(name=name) for name in "abc")
-    monkeypatch.setattr(sharding, "SHARD_BYTES", 4000)
-    assert len(sharding.find_shards(whole)) > 5
+    monkeypatch.setattr(yfcc_shards, "SHARD_BYTES", 4000)
+    assert len(yfcc_shards.find_shards(whole)) > 5
 
     plain = cli("-w", laptop.root, "import", whole, "--format", "yfcc")
     assert "line 71:" in plain.stderr

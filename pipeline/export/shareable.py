@@ -27,7 +27,7 @@ _LOCAL_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]")
 
 
 @dataclass(frozen=True)
-class Source:
+class Shareable:
     path: Path
     record: Record
     manifest: pd.DataFrame
@@ -46,7 +46,7 @@ class Source:
         return data
 
 
-def open_source(path: Path) -> Source:
+def open_shareable(path: Path) -> Shareable:
     release = read_sound_release(path)
     record, manifest = release.record, release.manifest
     if manifest.empty:
@@ -63,7 +63,7 @@ def open_source(path: Path) -> Source:
     root = os.fspath(path)
     files = (f"{root}/{file}" for file in manifest["file"].tolist())
     by_checksum = dict(zip(manifest["sha256"].tolist(), files, strict=True))
-    return Source(path, record, manifest[list(COLUMNS)], documents, sizes, by_checksum)
+    return Shareable(path, record, manifest[list(COLUMNS)], documents, sizes, by_checksum)
 
 
 def _without_secrets(manifest: pd.DataFrame) -> pd.DataFrame:
