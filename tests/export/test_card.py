@@ -9,12 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
+from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.card.markdown import link, text
 from aspects_db.pipeline.release.format import image_file, license_columns
 from aspects_db.pipeline.release.revising import revise
-from aspects_db.pipeline.release.writing import write_release
-from aspects_db.progress import silent
 from tests.export.support import FORMATS, contents
 
 render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
@@ -97,9 +96,9 @@ def test_a_contact_sheet_shows_and_credits_only_what_may_be_shared(release):
     assert sheet[112:].min() > 250
 
 
-def test_a_revision_says_what_went_and_drops_old_sheets(release, copy):
+def test_a_revision_says_what_went_and_drops_old_sheets(workspace, copy):
     gone = dict.fromkeys(np.flatnonzero(copy.manifest["noun"] == "train")[:9].tolist(), "takedown")
-    write_release(copy.path, *revise(copy.record, copy.manifest, gone), reader(release), silent)
+    storing.replace(workspace, copy, *revise(copy.record, copy.manifest, gone), list(gone))
     card = (copy.path / "README.md").read_text()
     assert "Revision 2" in card
     assert "| revision 2 | takedown: 9, rebalancing: 11 | 20 |" in card
