@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Generator, Iterable
 from contextvars import ContextVar
+from multiprocessing.pool import ThreadPool
 from typing import Protocol, TypeVar
 
 Batch = TypeVar("Batch")
@@ -27,6 +28,12 @@ def run_batches(
         yield from elsewhere.run(work, batches)
     else:
         yield from enumerate(map(work, batches))
+
+
+def run_interruptibly(work: Callable[[], Result]) -> Result:
+    """For a long call into C, during which the calling thread would not hear Ctrl-C."""
+    with ThreadPool(1) as pool:  # unlike an executor's, its thread does not hold up the exit
+        return pool.apply(work)
 
 
 def count_cores() -> int:

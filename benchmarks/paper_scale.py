@@ -72,7 +72,7 @@ def main() -> None:
             f"{len(counts.cells)} cells, {counts.images:,} images; equal to Table 3: {is_table_3}"
         )
         print(f"{downloads / counts.images:.3f} downloads for each released image")
-        print(f"solving: {built.solving_seconds:.1f} s; peak memory: {gigabytes:.2f} GB")
+        print(f"peak memory: {gigabytes:.2f} GB")
         print(measure("verify", built.path).output)
 
 

@@ -15,11 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.downloads import Outcome, Problem, StoredImage
+from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.db.releases import LEDGER_COLUMNS
 from aspects_db.pipeline.rules.drawing import draw
 from aspects_db.pipeline.rules.history import History
-from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.snapshot import as_fetched, take_snapshot
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 from benchmarks.commands import Cost, measure
@@ -48,24 +49,27 @@ def select(workspace: Workspace, count: int) -> None:
     snapshot, chance, rounds = take_snapshot(workspace), np.random.default_rng(0), []
     hashes, dead = chance.integers(2**64, size=count, dtype=np.uint64), chance.random(count) < 0.05
 
-    def fetch(photos: list[int]) -> dict[int, Outcome]:
+    def fetch(photos: Integers) -> pd.DataFrame:
         rounds.append(len(photos))
-        return {
-            photo: Problem.GONE
-            if dead[photo]
-            else StoredImage(f"{photo:064x}", f"{hashes[photo]:016x}", 500, 375, 1)
-            for photo in photos
-        }
+        return as_fetched(
+            {
+                photo: Problem.GONE
+                if dead[photo]
+                else StoredImage(f"{photo:064x}", f"{hashes[photo]:016x}", 500, 375, 1)
+                for photo in photos.tolist()
+            }
+        )
 
     pool, started = snapshot.pool, time.perf_counter()
     history = History(pool, pd.DataFrame(columns=LEDGER_COLUMNS))
-    drawn = draw(pool, snapshot.links, range(len(pool.pairs)), workspace.spec, history, fetch)
-    images, cells = len(drawn.chosen), drawn.chosen["side"].nunique() // 2
-    gap = f"{1 - images / drawn.bound:.3%} under its bound" if drawn.bound else "exact"
+    drawn = draw(snapshot, range(len(pool.pairs)), history, fetch)
+    images, cells = len(drawn.chosen), drawn.chosen["cell"].nunique()
+    bound = drawn.bound.images
+    gap = f"{1 - images / bound:.3%} under its bound" if bound else "exact"
     print(
-        f"{images:,} images in {cells} of {drawn.candidates['side'].nunique() // 2} cells, {gap}; "
+        f"{images:,} images in {cells} of {drawn.candidates.links['cell'].nunique()} cells, {gap}; "
         f"{len(rounds)} rounds, {sum(rounds) / images:.2f} downloads an image; "
-        f"{drawn.solving_seconds:.0f} of {time.perf_counter() - started:.0f} s solving"
+        f"{time.perf_counter() - started:.0f} s"
     )
 
 

@@ -1,11 +1,11 @@
 """What became of fetching each photo."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
@@ -49,6 +49,12 @@ def load_outcomes(connection: Connection, rows: Sequence[int] | None = None) -> 
         for part in queries
         for photo, problem, *image in connection.execute(part)
     }
+
+
+def scan_outcomes(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Every fetched photo's (row, problem, phash), in flat memory."""
+    query = select(*downloads.c["photo", "problem"], images.c.phash).outerjoin(images)
+    return iter(connection.execute(query.execution_options(yield_per=10_000)))
 
 
 def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> None:

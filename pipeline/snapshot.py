@@ -1,102 +1,65 @@
-"""Everything that the rules read, taken from the database at one moment."""
+"""Reading the database, at one moment, into the tables that the rules take."""
 
-import hashlib
-import json
-from dataclasses import dataclass
-from functools import cached_property
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from aspects_db.db.downloads import Outcome, load_outcomes
-from aspects_db.db.photos import count_photos, scan_for_pairs
+from aspects_db.db.downloads import Outcome, Problem, scan_outcomes
+from aspects_db.db.photos import count_photos, rows_taken_down, scan_for_pairs
 from aspects_db.db.review import last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.events import Approval, Kind
-from aspects_db.pipeline.rules.pool import Pool, gather_pool
-from aspects_db.pipeline.rules.usable import (
-    on_both_sides,
-    struck_out,
-    unusable_records,
-    without_photos,
-)
-from aspects_db.pipeline.rules.verdicts import Review, replay
-from aspects_db.spec import Filters, Spec
-from aspects_db.thesaurus.lexicon import Lexicon
+from aspects_db.pipeline.rules.pool import gather_pool
+from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
-
-@dataclass(frozen=True)
-class Snapshot:
-    spec: Spec
-    lexicon: Lexicon
-    stored: int  # photos, with a pair or without
-    pool: Pool
-    outcomes: dict[int, Outcome]  # of the pool's photos that have been fetched
-    review: Review
-    approval: Approval | None
-    taken_down: TakenDown
-
-    @cached_property
-    def ruled_out(self) -> dict[int, str]:
-        """The photos that are unusable whatever their pixels, and why."""
-        return unusable_records(self.pool, self.spec, self.taken_down)
-
-    @cached_property
-    def links(self) -> pd.DataFrame:
-        """The links that count, for all that can be told without pixels."""
-        lost = on_both_sides(self.pool.links) | struck_out(self.pool, self.review.strikes)
-        return without_photos(self.pool.links[~lost], self.ruled_out)
-
-    def pairs_with(self, *verdicts: Kind) -> list[int]:
-        return [
-            number
-            for number, pair in enumerate(self.pool.pairs)
-            if self.review.verdicts.get((pair.adjective, pair.noun)) in verdicts
-        ]
-
-    @property
-    def why_unapproved(self) -> str | None:
-        return why_unapproved(self.approval, self.review, self.lexicon, self.spec.filters)
+_BATCH = 20_000
+_PHOTOS = ("source", "photo_id", "owner", "license", "tags")
+_OUTCOMES = ("problem", "phash")
 
 
-def take_snapshot(workspace: Workspace) -> Snapshot:
-    lexicon = current_lexicon(workspace)
-    marked = [(pair.tag_without_marks, pair.tag) for pair in lexicon.pairs()]
+def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snapshot:
+    """`taken` stands in for the takedowns in the database."""
+    lexicon, spec = current_lexicon(workspace), workspace.spec
+    pairs = lexicon.pairs()
+    marked = [(pair.tag_without_marks, pair.tag) for pair in pairs]
     with workspace.database.read() as connection:
-        pool = gather_pool(
-            scan_for_pairs(connection, marked), lexicon.pairs(), workspace.spec.release.seed
+        gone = rows_taken_down(connection, taken or load_taken_down(connection))
+        batches = (
+            batch.append_column("taken_down", [np.isin(batch["row"], gone)])
+            for batch in _in_batches(scan_for_pairs(connection, marked), _PHOTOS)
         )
-        by_row = load_outcomes(connection)
-        rows = enumerate(pool.photos["row"].tolist())
+        pool = gather_pool(batches, pairs, spec.release.seed)
+        outcomes = pa.concat_tables(_in_batches(scan_outcomes(connection), _OUTCOMES)).to_pandas()
+        photo = pd.Index(pool.photos["row"]).get_indexer(outcomes.pop("row"))
         return Snapshot(
-            spec=workspace.spec,
+            spec=spec,
             lexicon=lexicon,
             stored=count_photos(connection),
             pool=pool,
-            outcomes={photo: by_row[row] for photo, row in rows if row in by_row},
-            review=replay(load_events(connection), workspace.spec.review.reviewers_per_pair),
+            fetched=outcomes.set_index(photo)[photo >= 0],
+            review=replay(load_events(connection), spec.review.reviewers_per_pair),
             approval=last_approval(connection),
-            taken_down=load_taken_down(connection),
         )
 
 
-def approval_digest(lexicon: Lexicon, filters: Filters, review: Review) -> str:
-    # Defaults are left out so that a later version's new filter does not void stored approvals.
-    content: list[object] = [lexicon.pairs(), filters.model_dump(exclude_defaults=True)]
-    content += review.held_back  # so reviewers_per_pair counts only where it changes a verdict
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+def as_fetched(outcomes: Mapping[int, Outcome]) -> pd.DataFrame:
+    """Outcomes by photo, as the rules take them."""
+    rows = [
+        (one.value, None) if isinstance(one, Problem) else (None, one.phash)
+        for one in outcomes.values()
+    ]
+    return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), _OUTCOMES, dtype="string")
 
 
-def why_unapproved(
-    approval: Approval | None, review: Review, lexicon: Lexicon, filters: Filters
-) -> str | None:
-    """Rule 6. None where the last approval still holds."""
-    if approval is None:
-        return "nobody has approved the review"
-    if approval.last_event != review.last_event:
-        return f"the verdicts have changed since {approval.reviewer} approved"
-    if approval.digest != approval_digest(lexicon, filters, review):
-        settings = "the lexicon, the filters or review.reviewers_per_pair"
-        return f"{settings} have changed since {approval.reviewer} approved"
-    return None
+def _in_batches(rows: Iterable[Sequence[Any]], texts: Sequence[str]) -> Iterator[pa.Table]:
+    """Rows of a number and some texts, of which only one batch is ever held as Python's objects."""
+    schema, rows = pa.schema({"row": pa.int64(), **dict.fromkeys(texts, pa.string())}), iter(rows)
+    yield schema.empty_table()
+    while batch := list(itertools.islice(rows, _BATCH)):
+        yield pa.table(list(zip(*batch, strict=True)), schema=schema)

@@ -3,10 +3,14 @@
 import itertools
 from dataclasses import replace
 
+import pandas as pd
+import pyarrow as pa
+
 from aspects_db.db.photos import Photo, save_photos
 from aspects_db.pipeline.release.building import build
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.review.approval import approve
+from aspects_db.pipeline.rules.pool import gather_pool
 from aspects_db.sandbox import Generated
 from aspects_db.spec import clean_tag
 from aspects_db.workspace import Workspace
@@ -48,3 +52,23 @@ def edit_spec(workspace, old, new):
 def release(workspace, name=None):
     approve(workspace, "tester", "accept")
     return read_release(build(workspace, name).path)
+
+
+def pool_of(records, pairs, seed=0, source="table"):
+    """From each photo's id, owner and tags. Its row is its position."""
+    ids, owners, tags = zip(*records, strict=True)
+    table = {
+        "row": range(len(ids)),
+        "source": [source] * len(ids),
+        "photo_id": ids,
+        "owner": pa.array(owners, pa.string()),
+        "license": ["4"] * len(ids),
+        "taken_down": [False] * len(ids),
+        "tags": list(map(" ".join, tags)),
+    }
+    return gather_pool([pa.table(table)], pairs, seed)
+
+
+def on_sides(side):
+    """Images from numbers: 0 and 1 are the left and right of the first cell, and so on."""
+    return pd.DataFrame({"cell": side // 2, "polarity": side % 2 * 2 - 1})

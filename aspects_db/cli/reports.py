@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from aspects_db.cli.terminal import print_table
+from aspects_db.wording import counted
 
 if TYPE_CHECKING:
     from aspects_db.pipeline.baselines.running import Results
     from aspects_db.pipeline.release.building import Built
     from aspects_db.pipeline.release.format import StepCount
+    from aspects_db.pipeline.release.planning import Plan
     from aspects_db.pipeline.rules.funnel import Funnel, Step
 
 _FEW_CELLS = 10
@@ -28,6 +30,11 @@ def print_funnel(funnel: "Funnel") -> None:
     from aspects_db.pipeline.rules.advice import near_misses
 
     print_steps(funnel.steps)
+    if funnel.unknown_licenses:
+        click.echo(
+            f"\nOf unknown licence: {counted(funnel.unknown_licenses, 'photo')} with a pair. "
+            "filters.exclude_unknown_licenses says whether they count."
+        )
     if states := Counter(pair.state for pair in funnel.pairs):
         click.echo(f"\nPairs: {', '.join(f'{n:,} {state}' for state, n in sorted(states.items()))}")
     kept = {(c.noun, c.aspect): f"{c.left:,} | {c.right:,}" for c in funnel.cells if not c.rule}
@@ -48,8 +55,31 @@ def print_release(built: "Built") -> None:
     print_steps(counts.funnel)
     click.echo(f"  {'released':<18}{counts.images:>11,}   in {len(counts.cells)} balanced cells\n")
     print_table(*noun_by_aspect(counts.cells))
-    if counts.bound:
-        click.echo(f"\n{counts.inexactness()}")
+    if remark := counts.inexactness():
+        click.echo(f"\n{remark}")
+
+
+def print_plan(plan: "Plan") -> None:
+    from aspects_db.pipeline.release.card import noun_by_aspect
+
+    if plan.why_empty:
+        click.echo(plan.why_empty)
+        return
+    size = f"{counted(plan.images, 'image')} in {counted(len(plan.cells), 'balanced cell')}"
+    click.echo(f"A build would hold {size}.\n")
+    print_table(*noun_by_aspect(plan.cells))
+    remarks = [plan.bound.describe(plan.images, len(plan.cells))]
+    if plan.downloads:
+        remarks.append(
+            f"It would fetch {counted(plan.downloads, 'photo')}, and more in place of any that are "
+            "dead or duplicates. Cells with none to spare would then shrink."
+        )
+    if plan.assumed_pairs:
+        remarks.append(f"This takes {counted(plan.assumed_pairs, 'pending pair')} as accepted.")
+    if plan.why_unapproved:
+        remarks.append(f"It must wait for review: {plan.why_unapproved}.")
+    for remark in filter(None, remarks):
+        click.echo(f"\n{remark}")
 
 
 def print_whereabouts(built: "Built") -> None:

@@ -15,11 +15,11 @@ from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.release.ledger import read_past, restore
 from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
-from aspects_db.pipeline.rules.advice import near_misses
-from aspects_db.pipeline.rules.drawing import Draw, draw
-from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.advice import why_no_release
+from aspects_db.pipeline.rules.drawing import draw
 from aspects_db.pipeline.rules.history import History
-from aspects_db.pipeline.snapshot import Snapshot, take_snapshot
+from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.snapshot import as_fetched, take_snapshot
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
 
@@ -29,7 +29,6 @@ class Built:
     path: Path
     new: bool  # False where nothing had changed, and `path` is the last release
     photos_reached: int
-    solving_seconds: float
 
 
 def build(workspace: Workspace, name: str | None = None, progress: Progress = silent) -> Built:
@@ -47,16 +46,27 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
             storing.refuse_taken(workspace, name)
 
         # Apply the rules, which fetch the images that they reach.
-        drawn = _draw(workspace, snapshot, past.ledger(line), progress)
-        rows = snapshot.pool.photos["row"].to_numpy()[drawn.chosen["photo"]].tolist()
+        rows = snapshot.pool.photos["row"].to_numpy()
+        outcomes: dict[int, Outcome] = {}
+
+        def fetch(photos: Integers) -> pd.DataFrame:
+            by_row = fetch_images(workspace, rows[photos].tolist(), progress)
+            fetched = {photo: by_row[rows[photo]] for photo in photos.tolist()}
+            outcomes.update(fetched)
+            return as_fetched(fetched)
+
+        accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
+        drawn = draw(snapshot, accepted, History(snapshot.pool, past.ledger(line)), fetch, progress)
+        if drawn.chosen.empty:
+            raise AspectsDbError(why_no_release(snapshot, drawn))
+        chosen = rows[drawn.chosen["photo"]].tolist()
         with workspace.database.read() as connection:
-            photos = photos_by_row(connection, rows)
-        manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in rows])
-        effort = len(drawn.reached), drawn.solving_seconds
+            photos = photos_by_row(connection, chosen)
+        manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in chosen], outcomes)
 
         # Write.
         if parent and is_up_to_date(workspace, parent.name, manifest):
-            return Built(workspace.releases_path / parent.name, False, *effort)
+            return Built(workspace.releases_path / parent.name, False, len(drawn.reached))
         storing.refuse_taken(workspace, name)
         name = name or storing.next_name(workspace, past.releases)
         record = make_record(
@@ -65,37 +75,4 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         path = storing.add_release(workspace, record, manifest, progress)
         if not parent:
             announce_new_line(name, past)
-        return Built(path, True, *effort)
-
-
-def _draw(
-    workspace: Workspace, snapshot: Snapshot, ledger: pd.DataFrame, progress: Progress
-) -> Draw:
-    rows = snapshot.pool.photos["row"].tolist()
-
-    def fetch(photos: list[int]) -> dict[int, Outcome]:
-        outcomes = fetch_images(workspace, [rows[photo] for photo in photos], progress)
-        return {photo: outcomes[rows[photo]] for photo in photos}
-
-    accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
-    history = History(snapshot.pool, ledger)
-    drawn = draw(snapshot.pool, snapshot.links, accepted, snapshot.spec, history, fetch)
-    if drawn.chosen.empty:
-        raise AspectsDbError(_why_empty(snapshot, drawn))
-    return drawn
-
-
-def _why_empty(snapshot: Snapshot, drawn: Draw) -> str:
-    funnel = trace_funnel(snapshot, snapshot.ruled_out | drawn.unusable)
-    lines = ["No release: no cell meets the thresholds."]
-    if funnel.pending:
-        lines.append(f"{len(funnel.pending):,} pairs were left out for want of a verdict.")
-    if len(drawn.candidates):
-        lines.append(
-            "These pass the filters, but not once each cell is cut to its smaller side and no "
-            "image is used twice. Lower filters.noun_min_images, filters.aspect_min or "
-            "filters.polarity_min, or find more photos for the smaller sides:"
-        )
-        kept = [cell for cell in funnel.cells if not cell.rule]
-        lines += [f"{c.noun}/{c.aspect} ({c.left:,} left, {c.right:,} right)" for c in kept[:10]]
-    return "\n".join(lines + near_misses(funnel))
+        return Built(path, True, len(drawn.reached))

@@ -1,24 +1,22 @@
 """From a draw to a release's manifest and record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from aspects_db import __version__
-from aspects_db.db.downloads import StoredImage
+from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import Photo
 from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.release import format
 from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
 from aspects_db.pipeline.rules.drawing import Draw
-from aspects_db.pipeline.rules.filters import new_owner
 from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.rules.pool import Pool
+from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.splits import SPLITS
-from aspects_db.pipeline.snapshot import Snapshot
 
 _FROM_PHOTO = (
     "photo_id",
@@ -32,10 +30,12 @@ _FROM_PHOTO = (
 )
 
 
-def make_manifest(pool: Pool, draw: Draw, photos: list[Photo]) -> pd.DataFrame:
+def make_manifest(
+    pool: Pool, draw: Draw, photos: list[Photo], outcomes: Mapping[int, Outcome]
+) -> pd.DataFrame:
     """`photos` holds the record of each chosen photo, in their order."""
     chosen = draw.chosen
-    images = pd.DataFrame([cast(StoredImage, draw.reached[p]) for p in chosen["photo"].tolist()])
+    images = pd.DataFrame([outcomes[p] for p in chosen["photo"].tolist()])
     pairs = pd.DataFrame([pool.pairs[pair] for pair in chosen["pair"].tolist()])
     manifest = pd.concat([images, pairs], axis="columns").assign(
         **{name: [getattr(photo, name) for photo in photos] for name in _FROM_PHOTO},
@@ -59,8 +59,9 @@ def make_record(
     photos: Iterable[Photo],
 ) -> Record:
     review = snapshot.review
-    funnel = trace_funnel(snapshot, snapshot.ruled_out | draw.unusable)
-    offered = new_owner(draw.candidates).groupby(draw.candidates["pair"]).agg(["size", "sum"])
+    funnel = trace_funnel(snapshot.with_fetched(draw.reached))
+    offered, kept = draw.candidates.tally, draw.candidates.kept
+    sizes = np.column_stack([np.arange(len(kept)), offered.sizes(), offered.sizes("owner")])
     inherited = snapshot.pool.photos.iloc[draw.chosen["photo"][draw.chosen["inherited"]]]
     return Record(
         name=name,
@@ -70,7 +71,8 @@ def make_record(
         origins=sorted({photo.origin for photo in photos}),
         counts=format.Counts(
             images=len(manifest),
-            bound=draw.bound,
+            bound=draw.bound.images,
+            cell_bound=draw.bound.cells,
             inherited=count_inherited(manifest.merge(inherited[["source", "photo_id"]])),
             cells=count_cells(manifest),
             pairs=[
@@ -80,7 +82,7 @@ def make_record(
                     photos=photos,
                     owners=owners,
                 )
-                for pair, photos, owners in offered.itertuples()
+                for pair, photos, owners in sizes[kept].tolist()
             ],
             funnel=[format.StepCount(**vars(step)) for step in funnel.steps],
         ),

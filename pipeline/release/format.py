@@ -12,6 +12,7 @@ import pyarrow
 from pydantic import BaseModel, ValidationError
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.rules.bound import Bound
 from aspects_db.pipeline.rules.licenses import License, read_license
 from aspects_db.pipeline.rules.usable import Strike
 from aspects_db.pipeline.tables.parquet import check_unpacked_size
@@ -100,18 +101,14 @@ class StepCount(BaseModel):
 class Counts(BaseModel):
     images: int
     bound: int | None = None  # no selection had more images. None where it was solved exactly
+    cell_bound: int | None = None  # likewise of cells
     cells: list[CellCount]
     inherited: list[InheritedCount]
     pairs: list[PairCount]
     funnel: list[StepCount]
 
     def inexactness(self) -> str:
-        if not self.bound:
-            return ""
-        return (
-            "The selection was too large to solve exactly. The best one has at most "
-            f"{self.bound:,} images, and this is within {1 - self.images / self.bound:.2%} of that."
-        )
+        return Bound(self.bound, self.cell_bound).describe(self.images, len(self.cells))
 
 
 class Record(BaseModel):

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from aspects_db.pipeline.release.contents import count_cells, count_inherited, timestamp
 from aspects_db.pipeline.release.format import CELL, Record
-from aspects_db.pipeline.rules.filters import noun_fails
-from aspects_db.pipeline.rules.pool import rank
+from aspects_db.pipeline.rules.filters import Tally, apply_filters
+from aspects_db.pipeline.rules.pool import Pool, rank
+from aspects_db.pipeline.rules.thresholds import THRESHOLDS
 from aspects_db.spec import Filters
-from aspects_db.thesaurus.lexicon import LEFT, RIGHT
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
 
 REBALANCING = "rebalancing"
 
@@ -29,6 +31,7 @@ def revise(
         "cells": count_cells(kept),
         "inherited": count_inherited(kept),
         "bound": None,
+        "cell_bound": None,
     }
     changes = {
         "revision": record.revision + 1,
@@ -57,16 +60,9 @@ def _surplus(cell: pd.DataFrame, seed: int) -> list[int]:
 
 
 def _meeting_thresholds(images: pd.DataFrame, filters: Filters) -> pd.DataFrame:
-    """Rule 7's thresholds, on cells that are balanced."""
-    while True:
-        passing = (
-            images.groupby(CELL)
-            .filter(lambda cell: len(cell) >= 2 * filters.polarity_min)
-            .groupby("noun")
-            .filter(lambda noun: not noun_fails(len(noun), noun["aspect"].nunique(), filters))
-            .groupby("aspect")
-            .filter(lambda aspect: len(aspect) >= 2 * filters.aspect_min)
-        )
-        if len(passing) == len(images):
-            return images
-        images = passing
+    """Rule 7's thresholds. Those of a pair are for the photos that it was drawn from."""
+    by_pair = images.groupby(list(Pair._fields))
+    pairs, pair = [Pair(*fields) for fields in by_pair.size().index], by_pair.ngroup().to_numpy()
+    pool = Pool.of(pairs, images, np.arange(len(images)), pair.astype(np.int64))
+    lenient = filters.model_copy(update={one.setting: 0 for one in THRESHOLDS if one.of == "pair"})
+    return images[apply_filters(Tally(pool, pool.links), lenient).kept[pool.links["pair"]]]

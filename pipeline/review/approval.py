@@ -6,9 +6,12 @@ from aspects_db.db.review import add_approval, append_events, last_approval, loa
 from aspects_db.errors import AspectsDbError, ReviewNeeded
 from aspects_db.events import Approval, Event, Kind
 from aspects_db.pipeline.rules.advice import NO_PHOTOS
+from aspects_db.pipeline.rules.approval import approval_digest, why_unapproved
 from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
+from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.rules.usable import NOTHING_FETCHED
 from aspects_db.pipeline.rules.verdicts import replay, reviewer_name
-from aspects_db.pipeline.snapshot import Snapshot, approval_digest, take_snapshot, why_unapproved
+from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
@@ -39,7 +42,7 @@ def approve_snapshot(
         # Judged without pixels, so that the release does not depend on what has been downloaded.
         unseen = [
             Event(kind=Kind.ACCEPT_UNSEEN, adjective=p.adjective, noun=p.noun, reviewer=reviewer)
-            for p in trace_funnel(snapshot, snapshot.ruled_out).pending
+            for p in trace_funnel(snapshot.with_fetched(NOTHING_FETCHED)).pending
         ]
     with workspace.database.write() as connection:
         events, needed = load_events(connection), snapshot.review.reviewers_per_pair

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.review.approval import Pending, approve_snapshot
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.snapshot import Snapshot, approval_digest
+from aspects_db.pipeline.rules.approval import approval_digest
+from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.workspace import Workspace
 
 

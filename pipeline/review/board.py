@@ -1,6 +1,6 @@
 """The review as it stands: a snapshot that is slow to take, with fresh verdicts laid over it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -8,41 +8,25 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.events import Approval, Kind
-from aspects_db.pipeline.review.stakes import Stakes
-from aspects_db.pipeline.rules.funnel import (
-    Funnel,
-    State,
-    counted_links,
-    trace_funnel,
-    unusable_photos,
-)
+from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.rules.queue import Cost, cost_of_rejecting
+from aspects_db.pipeline.rules.snapshot import Snapshot, State
 from aspects_db.pipeline.rules.verdicts import Review, Words
-from aspects_db.pipeline.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Board:
-    snapshot: Snapshot  # without its outcomes, which are many and are summed up in `unusable`
-    unusable: dict[int, str]
-    links: pd.DataFrame  # those that the filters count, in rank order
-    stakes: Stakes
+    snapshot: Snapshot
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        unusable = unusable_photos(snapshot)
-        links = counted_links(snapshot, unusable)
-        return cls(replace(snapshot, outcomes={}), unusable, links, Stakes(snapshot, links))
+        """With the counting done, so that no reviewer waits for it."""
+        _ = snapshot.in_review
+        return cls(snapshot)
 
     def updated(self, review: Review, approval: Approval | None) -> Self:
-        """The same photos under a later log. Only strikes and rejections cost a recount."""
-        snapshot = replace(self.snapshot, review=review, approval=approval)
-        links, stakes = self.links, self.stakes
-        if review.strikes != self.review.strikes:
-            links = counted_links(snapshot, self.unusable)
-        if links is not self.links or snapshot.pairs_with(Kind.REJECT) != stakes.rejected:
-            stakes = Stakes(snapshot, links)
-        return type(self)(snapshot, self.unusable, links, stakes)
+        return self.of(self.snapshot.with_review(review, approval))
 
     @property
     def review(self) -> Review:
@@ -50,25 +34,24 @@ class Board:
 
     @cached_property
     def funnel(self) -> Funnel:
-        return trace_funnel(self.snapshot, self.unusable)
+        return trace_funnel(self.snapshot)
 
-    @cached_property
+    @property
     def numbers(self) -> dict[Words, int]:
-        """The pool's number for each pair that has a photo."""
-        return {pair[:2]: number for number, pair in enumerate(self.snapshot.pool.pairs)}
+        return self.snapshot.pool.numbers
 
     @cached_property
     def queue(self) -> list[Words]:
         """The pending pairs, those that decide most first."""
-        pairs = (self.snapshot.pool.pairs[number][:2] for number in self.stakes.order)
+        pairs = (self.snapshot.pool.pairs[number][:2] for number in self.snapshot.in_review)
         return [words for words in pairs if words not in self.review.verdicts]
 
     @cached_property
     def tally(self) -> dict[State, int]:
         """The pairs in review, which leaves out those that the filters drop."""
         return {
-            "accepted": len(self.stakes.order) - len(self.queue),
-            "rejected": len(self.stakes.rejected),
+            "accepted": len(self.snapshot.in_review) - len(self.queue),
+            "rejected": len(self.snapshot.pairs_with(Kind.REJECT)),
             "pending": len(self.queue),
         }
 
@@ -82,24 +65,23 @@ class Board:
         return [words for words in self.queue if reviewer not in self.review.votes.get(words, ())]
 
     def state(self, words: Words) -> tuple[State, str | None]:
-        """A pair's state and the reason for it, as `status` gives them."""
-        verdict = self.review.verdicts.get(words)
-        if drop := self.stakes.drops.get(self.numbers[words]):
-            return "rejected" if verdict == Kind.REJECT else "dropped", drop.reason
-        if verdict == Kind.ACCEPT_UNSEEN:
-            return "accepted", "accepted unseen"
-        return "accepted" if verdict else "pending", self.review.waits_for(words)
+        return self.snapshot.state(self.numbers[words])
+
+    def cost(self, words: Words) -> Cost:
+        snapshot = self.snapshot
+        return cost_of_rejecting(self.numbers[words], snapshot.filtered, snapshot.spec.filters)
 
     def pair_links(self, words: Words) -> pd.DataFrame:
-        return self.links[self.links["pair"] == self.numbers[words]]
+        links = self.snapshot.tally.links
+        return links[links["pair"] == self.numbers[words]]
 
     def opposite_links(self, words: Words) -> pd.DataFrame:
         """The other side of a pair's cell: what is left of it, or else all that it had."""
-        side = self.stakes.side_of[self.numbers[words]] ^ 1
-        for links in (self.stakes.links, self.links):
-            if len(opposite := links[links["side"] == side]):
-                break
-        return opposite
+        pair, links = self.snapshot.pool.groups.loc[self.numbers[words]], self.snapshot.tally.links
+        links = links[links["cell"] == pair["cell"]]
+        opposite = links[links["polarity"] != pair["polarity"]]
+        kept = opposite[self.snapshot.filtered.kept[opposite["pair"]]]
+        return kept if len(kept) else opposite
 
     def opposites(self, words: Words) -> list[str]:
         """The adjectives of those links, the commonest first."""

@@ -10,7 +10,7 @@ from aspects_db.db.photos import photos_by_row
 from aspects_db.db.review import append_events, load_events
 from aspects_db.errors import BadInput
 from aspects_db.events import Event, Kind
-from aspects_db.pipeline.rules.funnel import counted_links, trace_funnel, unusable_photos
+from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.rules.verdicts import Review, Words, replay, reviewer_name
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.pipeline.tables import BadRow, read_rows
@@ -49,12 +49,11 @@ def export_queue(workspace: Workspace, path: Path) -> int:
     """Write the pending pairs, and return how many there are."""
     snapshot = take_snapshot(workspace)
     _refuse_to_lose_work(path, snapshot.lexicon, snapshot.review)
-    unusable = unusable_photos(snapshot)
-    pending = trace_funnel(snapshot, unusable).pending
+    pending = trace_funnel(snapshot).pending
     warnings = {(one.adjective, one.noun): one.meaning for one in snapshot.lexicon.warnings}
 
     examples: dict[Words, list[str]] = {}
-    best = counted_links(snapshot, unusable).groupby("pair").head(_EXAMPLES)
+    best = snapshot.tally.links.groupby("pair").head(_EXAMPLES)
     rows = snapshot.pool.photos["row"].to_numpy()[best["photo"]].tolist()
     with workspace.database.read() as connection:
         photos = photos_by_row(connection, rows)

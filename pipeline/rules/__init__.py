@@ -1,1 +1,15 @@
-"""The dataset rules: which photos count, which pairs survive, what a release holds."""
+"""The dataset rules, as functions from tables to tables. They touch no database, file or clock.
+
+Rule  File                     Settles
+1     pool                     which photos carry which pairs, and their ranks
+2, 3  usable, licenses         which photos count, and for which pairs
+4     thresholds, filters      which pairs survive
+5     verdicts, queue          which pairs wait for review, and in what order
+6     approval                 whether a build may go ahead
+7     balance                  which images a release holds
+8     splits, owner_splits     train, dev and test
+9     drawing                  what a build fetches, and when it stops
+10    history                  what earlier releases have fixed
+
+snapshot.py applies rules 2 to 6 in order, and funnel.py says what each of them cost.
+"""

@@ -2,12 +2,33 @@
 
 from collections import Counter
 
-from aspects_db.pipeline.rules.funnel import CellStatus, Funnel
+from aspects_db.pipeline.rules.drawing import Draw
+from aspects_db.pipeline.rules.funnel import CellStatus, Funnel, trace_funnel
+from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 
 NO_PHOTOS = "There are no photos yet. Run `aspects-db crawl` or `aspects-db import FILE`."
 _CELLS_NAMED = 5
+
+
+def why_no_release(snapshot: Snapshot, drawn: Draw) -> str:
+    funnel = trace_funnel(snapshot.with_fetched(drawn.reached))
+    lines = ["No release: no cell meets the thresholds."]
+    left_out = [
+        p for p in funnel.pending if not drawn.accepted[snapshot.pool.numbers[p.adjective, p.noun]]
+    ]
+    if left_out:
+        lines.append(f"{len(left_out):,} pairs were left out for want of a verdict.")
+    if drawn.candidates.kept.any():
+        lines.append(
+            "These pass the filters, but not once each cell is cut to its smaller side and no "
+            "image is used twice. Lower filters.noun_min_images, filters.aspect_min or "
+            "filters.polarity_min, or find more photos for the smaller sides:"
+        )
+        kept = [cell for cell in funnel.cells if not cell.rule]
+        lines += [f"{c.noun}/{c.aspect} ({c.left:,} left, {c.right:,} right)" for c in kept[:10]]
+    return "\n".join(lines + near_misses(funnel))
 
 
 def near_misses(funnel: Funnel) -> list[str]:

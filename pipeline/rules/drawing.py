@@ -1,94 +1,85 @@
 """Rule 9: select, fetch, discard and select again, until every selected photo is an image."""
 
-import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.downloads import Outcome
-from aspects_db.pipeline.rules.balance import REACHED, RELEASED_HERE, balance, bound_if_inexact
-from aspects_db.pipeline.rules.filters import apply_filters, new_owner
-from aspects_db.pipeline.rules.history import TORN, Earlier, History
+from aspects_db.pipeline.rules import usable
+from aspects_db.pipeline.rules.balance import REACHED, RELEASED_HERE, Balancer
+from aspects_db.pipeline.rules.bound import Bound
+from aspects_db.pipeline.rules.filters import Filtered, Tally, apply_filters
+from aspects_db.pipeline.rules.history import TORN, History
 from aspects_db.pipeline.rules.owner_splits import split_owners
-from aspects_db.pipeline.rules.pool import Mask, Pool
+from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Mask
+from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.splits import TEST, UNSET, ZERO_SHOT_SHARES, split_sides
-from aspects_db.pipeline.rules.usable import over_owner_cap, unusable_images, without_photos
+from aspects_db.progress import Progress, silent
 from aspects_db.spec import Filters, Spec
 
-Fetch = Callable[[list[int]], Mapping[int, Outcome]]
+Fetch = Callable[[Integers], pd.DataFrame]
+"""From photos to a table, by photo, of each one's `problem` or `phash`."""
 
 
 @dataclass(frozen=True)
 class Draw:
-    chosen: pd.DataFrame  # photo, pair, side, split, zero_shot_split, inherited
-    candidates: pd.DataFrame  # the links that they were chosen from
-    reached: dict[int, Outcome]
-    unusable: dict[int, str]  # the reached photos that were discarded, and why
-    solving_seconds: float
-    bound: int | None  # on the images, where the selection was too large to solve exactly
+    chosen: pd.DataFrame  # links, each with its split, zero_shot_split and whether it is inherited
+    accepted: Mask  # of the pairs
+    candidates: Filtered  # what is left of those
+    reached: pd.DataFrame  # all that was fetched
+    bound: Bound
 
 
 def draw(
-    pool: Pool,
-    links: pd.DataFrame,
+    snapshot: Snapshot,
     accepted: Collection[int],
-    spec: Spec,
     history: History,
     fetch: Fetch,
+    progress: Progress = silent,
 ) -> Draw:
-    """Draw a release from `links`, which must owe nothing to earlier downloads.
+    """Draw a release from the accepted pairs.
 
     All that the draw knows of pixels it learns through `fetch`, so its result is the same
     whichever images the workspace already holds.
     """
-    filters, zero_shot = spec.filters, spec.zero_shot_cells
-    others = set(range(len(pool.pairs))) - set(accepted)
-    withheld = np.array([cell in zero_shot for cell in pool.cells], bool).repeat(2)
-    reached: dict[int, Outcome] = {}
-    is_reached = np.zeros(len(pool.photos), bool)
-    ranks = np.arange(len(pool.photos))
-    solving_seconds = 0.0
+    pool, spec, filters = snapshot.pool, snapshot.spec, snapshot.spec.filters
+    among = np.isin(pool.groups["pair"], list(accepted))
+    withheld = np.array([cell in spec.zero_shot_cells for cell in pool.cells], bool)
+    balancer = Balancer(pool.cells, filters, progress)
+    reached, is_reached = usable.NOTHING_FETCHED, np.zeros(len(pool.photos), bool)
     while True:
-        unusable = unusable_images(reached, filters.duplicate_distance)
-        usable = without_photos(links, unusable)
-        usable = _within_owner_cap(usable, history, filters.max_per_owner)
-        candidates = apply_filters(pool, usable, filters, others).links
+        unusable = usable.unusable_images(reached, filters.duplicate_distance)
+        links = usable.without_photos(snapshot.links, unusable.index)
+        # Released images come first, or an owner's new photos would push them past the cap.
+        links = links.iloc[np.argsort(~history.stays(links), kind="stable")]
+        links = usable.within_owner_cap(links, filters.max_per_owner).sort_index()
+        candidates = apply_filters(Tally(pool, links), filters, among=among)
 
-        wanted = _proof_of_pairs(candidates, filters)
+        wanted = _proof_of_pairs(candidates.links, filters)
         if is_reached[wanted["photo"]].all():
-            earlier = history.splits(reached, filters.duplicate_distance)
+            earlier = history.splits(reached["phash"].dropna(), filters.duplicate_distance)
             if spec.release.split_by == "owner":
-                earlier = history.with_owners(earlier, np.isin(ranks, candidates["photo"]))
-            options = candidates[_keeps_splits(candidates, earlier, withheld)]
-            options = options.drop_duplicates(["photo", "side"])
-            photo = options["photo"].to_numpy()
-            stays = history.last_side[photo] == options["side"].to_numpy()
-            preference = np.where(stays, RELEASED_HERE, is_reached[photo] * REACHED)
-            started = time.perf_counter()
-            wanted = balance(options.assign(preference=preference), pool.cells, filters)
-            solving_seconds += time.perf_counter() - started
+                earlier = history.with_owners(
+                    earlier, earlier.index.isin(candidates.links["photo"])
+                )
+            options = candidates.links[_keeps_splits(candidates.links, earlier, withheld)]
+            options = options.drop_duplicates(["photo", "cell"])
+            reuse = is_reached[options["photo"]] * REACHED
+            preference = np.where(history.stays(options), RELEASED_HERE, reuse)
+            wanted = balancer.choose(options.assign(preference=preference))
             if is_reached[wanted["photo"]].all():
-                chosen = _with_splits(wanted, earlier, history, withheld, spec)
-                bound = bound_if_inexact(options, pool.cells) if len(chosen) else None
-                return Draw(chosen, candidates, reached, unusable, solving_seconds, bound)
+                chosen = _with_splits(wanted.join(earlier, on="photo"), history, withheld, spec)
+                return Draw(chosen, among, candidates, reached, balancer.bound(options))
 
-        photos = np.unique(wanted["photo"])
-        reached.update(fetch(photos[~is_reached[photos]].tolist()))
+        photos = np.unique(wanted["photo"].to_numpy(np.int64))
+        reached = pd.concat([reached, fetch(photos[~is_reached[photos]])])
         is_reached[photos] = True
-
-
-def _within_owner_cap(links: pd.DataFrame, history: History, cap: int) -> pd.DataFrame:
-    """Images of the last release come first, or an owner's new photos would push them out."""
-    is_new = history.last_side[links["photo"]] != links["side"].to_numpy()
-    ordered = links.iloc[np.argsort(is_new, kind="stable")]
-    return ordered[~over_owner_cap(ordered, cap)].sort_index()
 
 
 def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     """The best-ranked photos that, if they are live, show that each pair passes its filters."""
-    first_of_owner = links[new_owner(links)]
+    first_of_owner = links[(links["owner"] == NO_OWNER) | ~links.duplicated(["pair", "owner"])]
     return pd.concat(
         [
             links.groupby("pair").head(filters.pair_min),
@@ -97,29 +88,24 @@ def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     )
 
 
-def _keeps_splits(links: pd.DataFrame, earlier: Earlier, withheld: Mask) -> Mask:
-    """Whether each photo could serve that side and stay in the splits it was released in."""
-    photo = links["photo"].to_numpy()
-    zero_shot = earlier.zero_shot_split[photo]
-    fits = (zero_shot == UNSET) | ((zero_shot == TEST) == withheld[links["side"]])
-    return np.asarray(fits & (zero_shot != TORN) & (earlier.split[photo] != TORN))
+def _keeps_splits(links: pd.DataFrame, earlier: pd.DataFrame, withheld: Mask) -> Mask:
+    """Whether each photo could serve that cell and stay in the splits it was released in."""
+    split, zero_shot = earlier[["split", "zero_shot_split"]].to_numpy()[links["photo"]].T
+    fits = (zero_shot == UNSET) | ((zero_shot == TEST) == withheld[links["cell"]])
+    return np.asarray(fits & (zero_shot != TORN) & (split != TORN))
 
 
 def _with_splits(
-    chosen: pd.DataFrame, earlier: Earlier, history: History, withheld: Mask, spec: Spec
+    chosen: pd.DataFrame, history: History, withheld: Mask, spec: Spec
 ) -> pd.DataFrame:
-    photo, side, owner = (chosen[name].to_numpy() for name in ("photo", "side", "owner"))
-    split = earlier.split[photo]
-    zero_shot = np.where(withheld[side], TEST, earlier.zero_shot_split[photo])
+    """Rule 8, for the images that earlier releases have left open."""
+    earlier, trained = chosen["split"].to_numpy(), ~withheld[chosen["cell"]]
+    zero_shot, deal = np.where(trained, chosen["zero_shot_split"], TEST), split_sides
     if spec.release.split_by == "owner":
-        split = split_owners(side, owner, split, spec.release.splits)
-        # The withheld cells are all test whoever took them, so owners are whole only in the rest.
-        rest = ~withheld[side]
-        zero_shot = np.where(zero_shot == UNSET, history.zero_shot_homes[photo], zero_shot)
-        zero_shot[rest] = split_owners(side[rest], owner[rest], zero_shot[rest], ZERO_SHOT_SHARES)
-    else:
-        split = split_sides(side, split, spec.release.splits)
-        zero_shot = split_sides(side, zero_shot, ZERO_SHOT_SHARES)
-    return chosen[["photo", "pair", "side"]].assign(
-        split=split, zero_shot_split=zero_shot, inherited=earlier.split[photo] != UNSET
-    )
+        deal = split_owners
+        zero_shot = np.where(
+            zero_shot == UNSET, history.zero_shot_homes[chosen["photo"]], zero_shot
+        )
+    zero_shot[trained] = deal(chosen[trained], zero_shot[trained], ZERO_SHOT_SHARES)
+    split = deal(chosen, earlier, spec.release.splits)
+    return chosen.assign(split=split, zero_shot_split=zero_shot, inherited=earlier != UNSET)

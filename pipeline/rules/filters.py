@@ -1,16 +1,20 @@
 """Rule 4: the count filters, repeated until nothing changes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Pool
+from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Mask, Pool
+from aspects_db.pipeline.rules.thresholds import PAIR_PHOTOS, Threshold, Unit, requirements
+from aspects_db.pipeline.rules.usable import again_in_cell
 from aspects_db.spec import Filters, cell_name
-
-_SIDE_NAMES = ("left", "right")
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
+from aspects_db.wording import counted
 
 
 class Drop(NamedTuple):
@@ -23,105 +27,108 @@ class Drop(NamedTuple):
 REJECTED = Drop("rejected", "rejected in review")
 
 
+class Tally:
+    """Some of a pool's links, ready to be counted under any choice of pairs."""
+
+    def __init__(self, pool: Pool, links: pd.DataFrame) -> None:
+        self.pool, self.links = pool, links
+        self._held: dict[Unit, csr_array] = {}
+
+    def sizes(self, unit: Unit = "photo") -> Integers:
+        """Each pair's distinct photos, owners or cells."""
+        return np.asarray(np.diff(self._holdings(unit).indptr), np.int64)
+
+    def count(self, unit: Unit, of: str, pairs: Mask, enough: float = np.inf) -> Integers:
+        """For each pair, what its cell, noun or aspect has through the chosen `pairs`.
+
+        Where one pair alone has `enough`, that is taken for the count, which saves most work.
+        """
+        group = self.pool.groups[of].to_numpy()
+        counts = np.zeros(len(group), np.int64)
+        np.maximum.at(counts, group[pairs], self.sizes(unit)[pairs])
+        unsure = np.flatnonzero(pairs & (counts[group] < enough)).astype(np.int32)
+        members = csr_array((pairs[unsure], (group[unsure], unsure)), shape=(len(group),) * 2)
+        exact = np.diff((members @ self._holdings(unit)).indptr)
+        return np.asarray(np.maximum(counts, exact)[group])
+
+    def count_sides(self, of: str, pairs: Mask, enough: float = np.inf) -> Integers:
+        """Likewise for photos, in two rows: left and right."""
+        polarity = self.pool.groups["polarity"].to_numpy()
+        sides = (pairs & (polarity == side) for side in (LEFT, RIGHT))
+        return np.array([self.count("photo", of, side, enough) for side in sides])
+
+    @cached_property
+    def repeated(self) -> pd.DataFrame:
+        """The links of photos that a cell has through more than one pair."""
+        return self.links[again_in_cell(self.links)]
+
+    def _holdings(self, unit: Unit) -> csr_array:
+        if unit not in self._held:
+            held = self.links[unit].to_numpy()
+            if unit == "owner":  # each photo of an unknown owner counts as an owner
+                held = np.where(held == NO_OWNER, len(self.pool.photos) + self.links["photo"], held)
+            self._held[unit] = csr_array(
+                (np.ones(len(held), bool), (self.links["pair"].to_numpy(), held)),
+                shape=(len(self.pool.pairs), held.max(initial=0) + 1),
+            )
+        return self._held[unit]
+
+
 @dataclass(frozen=True)
 class Filtered:
-    links: pd.DataFrame  # those of the pairs that are left
-    drops: dict[int, Drop]  # for every other pair
+    tally: Tally
+    kept: Mask  # of the pairs
+    drops: dict[int, Drop]  # for every pair that was tried and is not kept
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        return self.tally.links[self.kept[self.tally.links["pair"]]]
 
 
 def apply_filters(
-    pool: Pool, links: pd.DataFrame, filters: Filters, rejected: Collection[int] = ()
+    tally: Tally, filters: Filters, rejected: Collection[int] = (), among: Mask | None = None
 ) -> Filtered:
-    """Filter `links`, the part of the pool's links that counts under rules 2 and 3."""
-    drops = dict(_thin_pairs(pool, links, filters)) | dict.fromkeys(rejected, REJECTED)
-    links = links[~links["pair"].isin(list(drops))]
-    cell_number = {cell: number for number, cell in enumerate(pool.cells)}
+    """Try all the pool's pairs, or only those `among`."""
+    kept = np.ones(len(tally.pool.pairs), bool) if among is None else among.copy()
+    drops = dict.fromkeys(rejected, REJECTED)
+    kept[list(drops)] = False
     while True:
-        before = len(links)
-        for find in (_thin_cells, _thin_nouns, _thin_aspects):
-            if failed := dict(find(pool, links, filters)):
-                for number, pair in enumerate(pool.pairs):
-                    if drop := failed.get(cell_number[pair.noun, pair.aspect]):
-                        drops.setdefault(number, drop)
-                links = links[~(links["side"] // 2).isin(list(failed))]
-        if len(links) == before:
-            return Filtered(links, drops)
+        before = len(drops)
+        for any_of in requirements(filters):
+            found = [_shortfalls(tally, threshold, filters, kept) for threshold in any_of]
+            failed = {pair: why for pair, why in found[0].items() if all(pair in f for f in found)}
+            drops |= failed
+            kept[list(failed)] = False
+        if len(drops) == before:
+            return Filtered(tally, kept, drops)
 
 
-def count_photos(links: pd.DataFrame, group: Integers, groups: int) -> Integers:
-    """The distinct photos in each of `groups` groups, given the group of each link."""
-    distinct = pd.unique(links["photo"].to_numpy() * groups + group)
-    return np.bincount(distinct % max(groups, 1), minlength=groups)
+def _shortfalls(
+    tally: Tally, threshold: Threshold, filters: Filters, kept: Mask
+) -> dict[int, Drop]:
+    """The kept pairs that miss a threshold, or whose cell, noun or aspect does."""
+    needed = max(threshold.needed(filters), int(threshold == PAIR_PHOTOS))
+    if not needed:
+        return {}
+    if threshold.each_side:
+        left, right = tally.count_sides(threshold.of, kept, needed)
+        counts = np.minimum(left, right)
+        leads = np.where(left <= right, "the left side of ", "the right side of ")
+    else:
+        counts = tally.count(threshold.counts, threshold.of, kept, needed)
+        leads = np.full(len(counts), "")
+    return {
+        pair: Drop(
+            threshold.setting,
+            f"{leads[pair]}{_subject(threshold.of, tally.pool.pairs[pair])} has "
+            f"{counted(int(counts[pair]), threshold.counts)}, needs {needed:,} "
+            f"(filters.{threshold.setting})",
+        )
+        for pair in np.flatnonzero(kept & (counts < needed)).tolist()
+    }
 
 
-def count_sides(pool: Pool, links: pd.DataFrame) -> Integers:
-    """For each cell, its distinct photos on the left and on the right."""
-    return count_photos(links, links["side"].to_numpy(), 2 * len(pool.cells)).reshape(-1, 2)
-
-
-def new_owner(links: pd.DataFrame) -> pd.Series:
-    """Whether each link is its owner's first in its pair. An unknown owner is always a new one."""
-    return (links["owner"] == NO_OWNER) | ~links.duplicated(["pair", "owner"])
-
-
-def noun_fails(images: int, cells: int, filters: Filters) -> bool:
-    short = (images < filters.noun_min_images, cells < filters.noun_min_aspects)
-    return all(short) if filters.noun_rule == "both" else any(short)
-
-
-def _thin_pairs(pool: Pool, links: pd.DataFrame, filters: Filters) -> Iterator[tuple[int, Drop]]:
-    photos = np.bincount(links["pair"], minlength=len(pool.pairs)).tolist()
-    owners = np.bincount(links["pair"][new_owner(links)], minlength=len(pool.pairs)).tolist()
-    for pair in range(len(pool.pairs)):
-        if photos[pair] < max(filters.pair_min, 1):
-            reason = f"{_shortfall(photos[pair], 'photo', filters.pair_min)} (filters.pair_min)"
-            yield pair, Drop("pair_min", f"the pair {reason}")
-        elif owners[pair] < filters.pair_min_owners:
-            reason = _shortfall(owners[pair], "owner", filters.pair_min_owners)
-            yield pair, Drop("pair_min_owners", f"the pair {reason} (filters.pair_min_owners)")
-
-
-def _thin_cells(pool: Pool, links: pd.DataFrame, filters: Filters) -> Iterator[tuple[int, Drop]]:
-    for cell, sides in enumerate(count_sides(pool, links)):
-        if sides.any() and sides.min() < filters.polarity_min:
-            reason = _weak_side(cell_name(*pool.cells[cell]), sides, filters.polarity_min)
-            yield cell, Drop("polarity_min", f"{reason} (filters.polarity_min)")
-
-
-def _thin_nouns(pool: Pool, links: pd.DataFrame, filters: Filters) -> Iterator[tuple[int, Drop]]:
-    nouns, noun_of = np.unique([noun for noun, _ in pool.cells], return_inverse=True)
-    cell_of_link = links["side"].to_numpy() // 2
-    alive = pd.unique(cell_of_link)
-    photos = count_photos(links, noun_of[cell_of_link], len(nouns))
-    cells = np.bincount(noun_of[alive], minlength=len(nouns))
-    for cell, noun in zip(alive.tolist(), noun_of[alive], strict=True):
-        if not noun_fails(photos[noun], cells[noun], filters):
-            continue
-        if cells[noun] < filters.noun_min_aspects:
-            rule = "noun_min_aspects"
-            reason = _shortfall(cells[noun], "cell", filters.noun_min_aspects)
-        else:
-            rule = "noun_min_images"
-            reason = _shortfall(photos[noun], "photo", filters.noun_min_images)
-        yield cell, Drop(rule, f"the noun {nouns[noun]} {reason} (filters.{rule})")
-
-
-def _thin_aspects(pool: Pool, links: pd.DataFrame, filters: Filters) -> Iterator[tuple[int, Drop]]:
-    aspects, aspect_of = np.unique([aspect for _, aspect in pool.cells], return_inverse=True)
-    cell_of_link, right = np.divmod(links["side"].to_numpy(), 2)
-    photos = count_photos(links, 2 * aspect_of[cell_of_link] + right, 2 * len(aspects))
-    for cell in pd.unique(cell_of_link).tolist():
-        sides = photos.reshape(-1, 2)[aspect_of[cell]]
-        if sides.min() < filters.aspect_min:
-            reason = _weak_side(f"the aspect {pool.cells[cell][1]}", sides, filters.aspect_min)
-            yield cell, Drop("aspect_min", f"{reason} (filters.aspect_min)")
-
-
-def _weak_side(name: str, sides: Integers, needed: int) -> str:
-    return f"the {_SIDE_NAMES[sides.argmin()]} side of {name} " + _shortfall(
-        sides.min(), "photo", needed
-    )
-
-
-def _shortfall(count: int, thing: str, needed: int) -> str:
-    return f"has {count:,} {thing}{'' if count == 1 else 's'}, needs {max(needed, 1):,}"
+def _subject(of: str, pair: Pair) -> str:
+    if of == "cell":
+        return cell_name(pair.noun, pair.aspect)
+    return "the pair" if of == "pair" else f"the {of} {getattr(pair, of)}"

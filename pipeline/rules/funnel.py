@@ -1,35 +1,22 @@
 """The filter stage: what is left at each step from photos to pairs, and why the rest is not."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from aspects_db.events import Kind
-from aspects_db.pipeline.rules.filters import Drop, Filtered, apply_filters, count_sides
-from aspects_db.pipeline.rules.pool import NO_OWNER, Pool
-from aspects_db.pipeline.rules.usable import (
-    on_both_sides,
-    over_owner_cap,
-    unusable_images,
-    without_photos,
-)
-from aspects_db.pipeline.snapshot import Snapshot
-
-State = Literal["rejected", "dropped", "accepted", "pending"]
+from aspects_db.pipeline.rules.filters import REJECTED, Filtered
+from aspects_db.pipeline.rules.licenses import read_license
+from aspects_db.pipeline.rules.pool import NO_OWNER
+from aspects_db.pipeline.rules.snapshot import Snapshot, State
+from aspects_db.pipeline.rules.thresholds import THRESHOLDS
+from aspects_db.pipeline.rules.usable import with_license
 
 # From the first filter to the last, which is how near a dropped cell came to surviving.
-_RULES = (
-    "rejected",
-    "pair_min",
-    "pair_min_owners",
-    "polarity_min",
-    "noun_min_aspects",
-    "noun_min_images",
-    "aspect_min",
-)
+_RULES = [REJECTED.rule, *(threshold.setting for threshold in THRESHOLDS)]
+_PAIR_RULES = [REJECTED.rule, *(one.setting for one in THRESHOLDS if one.of == "pair")]
 
 
 @dataclass(frozen=True)
@@ -64,6 +51,7 @@ class CellStatus:
 @dataclass(frozen=True)
 class Funnel:
     photos: int  # usable, with a pair, before rule 3
+    unknown_licenses: int  # of the photos with a pair
     steps: list[Step]
     pairs: list[PairStatus]
     cells: list[CellStatus]
@@ -73,104 +61,77 @@ class Funnel:
         return [pair for pair in self.pairs if pair.state == "pending"]
 
 
-def unusable_photos(snapshot: Snapshot) -> dict[int, str]:
-    """Rule 2, by all that the workspace knows."""
-    fetched = {p: one for p, one in snapshot.outcomes.items() if p not in snapshot.ruled_out}
-    return snapshot.ruled_out | unusable_images(fetched, snapshot.spec.filters.duplicate_distance)
-
-
-def counted_links(snapshot: Snapshot, unusable: dict[int, str]) -> pd.DataFrame:
-    """The links that the filters count."""
-    links = without_photos(snapshot.links, unusable)
-    return links[~over_owner_cap(links, snapshot.spec.filters.max_per_owner)]
-
-
-def run_filters(snapshot: Snapshot, links: pd.DataFrame) -> Filtered:
-    rejected = snapshot.pairs_with(Kind.REJECT)
-    return apply_filters(snapshot.pool, links, snapshot.spec.filters, rejected)
-
-
-def trace_funnel(snapshot: Snapshot, unusable: dict[int, str] | None = None) -> Funnel:
-    """Apply rules 1 to 5. `unusable` is by default all that the workspace knows to be so."""
-    unusable = unusable_photos(snapshot) if unusable is None else unusable
-    links = counted_links(snapshot, unusable)
-    filtered = run_filters(snapshot, links)
+def trace_funnel(snapshot: Snapshot) -> Funnel:
+    steps = _steps(snapshot)
+    unknown = with_license(snapshot.pool.photos, lambda text: not read_license(text).known)
     return Funnel(
-        photos=len(snapshot.pool.photos) - len(unusable),
-        steps=_steps(snapshot, unusable, links, filtered),
-        pairs=_pairs(snapshot, links, filtered.drops),
-        cells=_cells(snapshot.pool, links, filtered.drops),
+        steps[2].photos, int(unknown.sum()), steps, _pairs(snapshot), _cells(snapshot.filtered)
     )
 
 
-def _steps(
-    snapshot: Snapshot, unusable: dict[int, str], links: pd.DataFrame, filtered: Filtered
-) -> list[Step]:
-    pool = snapshot.pool
-    matched = len(pool.photos)
-    usable = matched - len(unusable)
+def _steps(snapshot: Snapshot) -> list[Step]:
+    matched, filtered = len(snapshot.pool.photos), snapshot.filtered
+
+    def photos_in(links: pd.DataFrame) -> int:
+        has_link = np.zeros(matched, bool)
+        has_link[links["photo"]] = True
+        has_link[snapshot.unusable.index] = False
+        return int(has_link.sum())
 
     # A photo is lost with its last link, so each loss is the fall in photos that still have one.
-    one_sided = without_photos(pool.links[~on_both_sides(pool.links)], unusable)["photo"].nunique()
-    unstruck = without_photos(snapshot.links, unusable)["photo"].nunique()
-    counted = left = links["photo"].nunique()
-    by_rule = {}
-    for rule in _RULES:
-        dropped = [pair for pair, drop in filtered.drops.items() if drop.rule == rule]
-        links = links[~links["pair"].isin(dropped)]
-        by_rule[rule] = left - links["photo"].nunique()
-        left -= by_rule[rule]
+    links = filtered.tally.links
+    usable, one_sided, unstruck, counted = map(
+        photos_in, (snapshot.pool.links, snapshot.one_sided, snapshot.links, links)
+    )
     uncounted = {
         "tagged with both sides": usable - one_sided,
         "struck out": one_sided - unstruck,
         "max_per_owner": unstruck - counted,
     }
-    steps: list[tuple[str, int, dict[str, int]]] = [
+    lasts_until = np.full(len(filtered.kept), len(_RULES), np.int8)
+    lasts_until[list(filtered.drops)] = [_RULES.index(d.rule) for d in filtered.drops.values()]
+    last = np.full(matched, -1, np.int8)
+    np.maximum.at(last, links["photo"].to_numpy(), lasts_until[links["pair"]])
+    *by_rule, left = np.bincount(last[last >= 0], minlength=len(_RULES) + 1).tolist()
+    steps: list[tuple[str, int, dict[Any, int]]] = [
         ("stored", snapshot.stored, {}),
         ("with a pair", matched, {"no pair of the lexicon": snapshot.stored - matched}),
-        ("usable", usable, dict(sorted(Counter(unusable.values()).items()))),
+        ("usable", usable, snapshot.unusable.value_counts().sort_index().to_dict()),
         ("counted", counted, uncounted),
-        ("after the filters", left, by_rule),
+        ("after the filters", left, dict(zip(_RULES, by_rule, strict=True))),
     ]
     return [
         Step(name, photos, {k: n for k, n in lost.items() if n}) for name, photos, lost in steps
     ]
 
 
-def _pairs(snapshot: Snapshot, links: pd.DataFrame, drops: dict[int, Drop]) -> list[PairStatus]:
-    photos = np.bincount(links["pair"], minlength=len(snapshot.pool.pairs)).tolist()
-    by_owner = links[links["owner"] != NO_OWNER].groupby(["pair", "owner"]).size()
-    top_owner = by_owner.groupby("pair").max().to_dict()
-    statuses = []
-    for number, pair in enumerate(snapshot.pool.pairs):
-        if not photos[number]:
-            continue
-        verdict = snapshot.review.verdicts.get((pair.adjective, pair.noun))
-        state: State
-        reason: str | None
-        if drop := drops.get(number):
-            state, reason = "rejected" if verdict == Kind.REJECT else "dropped", drop.reason
-        elif verdict == Kind.ACCEPT_UNSEEN:
-            state, reason = "accepted", "accepted unseen"
-        else:
-            state = "accepted" if verdict else "pending"
-            reason = snapshot.review.waits_for(pair[:2])
-        share = round(top_owner[number] / photos[number], 4) if number in top_owner else None
-        statuses.append(PairStatus(*pair, photos[number], state, reason, share))
-    return statuses
+def _pairs(snapshot: Snapshot) -> list[PairStatus]:
+    pool, links = snapshot.pool, snapshot.tally.links
+    pair, owner = links["pair"].to_numpy(), links["owner"].to_numpy()
+    by_owner = csr_array(
+        ((owner != NO_OWNER).astype(np.int32), (pair, owner - NO_OWNER)),
+        shape=(len(pool.pairs), len(pool.photos) + 1),
+    )
+    tops, sizes = by_owner.max(axis=1).toarray().ravel().tolist(), snapshot.tally.sizes().tolist()
+    return [
+        PairStatus(*pool.pairs[n], size, *snapshot.state(n), round(top / size, 4) if top else None)
+        for n, (size, top) in enumerate(zip(sizes, tops, strict=True))
+        if size
+    ]
 
 
-def _cells(pool: Pool, links: pd.DataFrame, drops: dict[int, Drop]) -> list[CellStatus]:
-    by_themselves = [pair for pair, drop in drops.items() if drop.rule in _RULES[:3]]
-    counts = count_sides(pool, links[~links["pair"].isin(by_themselves)]).tolist()
+def _cells(filtered: Filtered) -> list[CellStatus]:
+    tally, drops = filtered.tally, filtered.drops
+    passing = np.ones(len(filtered.kept), bool)
+    passing[[pair for pair, drop in drops.items() if drop.rule in _PAIR_RULES]] = False
+    sides = tally.count_sides("cell", passing)
     statuses = []
-    pairs_of = links.groupby(links["side"] // 2)["pair"].unique()
-    for cell, pairs in zip(pairs_of.index.tolist(), pairs_of, strict=True):
+    for _, pairs in tally.pool.groups[tally.sizes() > 0].groupby("cell")["pair"]:
         rule = reason = None
-        if all(pair in drops for pair in pairs):
+        if not filtered.kept[pairs].any():
             rule, reason = max((drops[p] for p in pairs), key=lambda d: _RULES.index(d.rule))
-            if rule in _RULES[:3]:
+            if rule in _PAIR_RULES:
                 reason = "none of its pairs is left"
-        (noun, aspect), (left, right) = pool.cells[cell], counts[cell]
-        statuses.append(CellStatus(noun, aspect, left, right, rule, reason))
+        first, (left, right) = tally.pool.pairs[pairs.iloc[0]], sides[:, pairs.iloc[0]].tolist()
+        statuses.append(CellStatus(first.noun, first.aspect, left, right, rule, reason))
     return statuses

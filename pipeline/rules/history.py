@@ -1,31 +1,18 @@
-"""What earlier releases have fixed: an image, or its duplicate, never changes split."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+"""Rule 10: what earlier releases have fixed. An image, or its duplicate, never changes split."""
 
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.downloads import Outcome, StoredImage
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.rules.pool import Integers, Mask, Pool
+from aspects_db.pipeline.rules.pool import Integers, Mask, Pool, side_numbers
 from aspects_db.pipeline.rules.splits import SPLITS, TEST, UNSET
-from aspects_db.thesaurus.lexicon import RIGHT
 
 TORN = -2
-"""In place of a split: the photo is like earlier images from different splits."""
+"""In place of a split: the photo is tied to two different ones, and so cannot be released."""
 
 # A set of splits is a number with a bit for each; zero-shot splits take the next three bits.
 _BIT = {name: 1 << number for number, name in enumerate(SPLITS)}
 _SPLIT_OF_BITS = np.array([UNSET, 0, 1, TORN, 2, TORN, TORN, TORN])
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """For each photo of a pool, the splits that it must keep."""
-
-    split: Integers
-    zero_shot_split: Integers
 
 
 class History:
@@ -35,7 +22,7 @@ class History:
         self._owners = pool.photos["owner"]
         self._homes = np.full(len(pool.photos), UNSET)  # the split of each photo's owner
         self.zero_shot_homes = self._homes  # likewise, outside the withheld cells
-        self.last_side = np.full(len(pool.photos), UNSET)  # each photo's, in the last release
+        self._last_side = np.full(len(pool.photos), UNSET)
         self._by_id = np.zeros(len(pool.photos), np.int64)
         self._images = pd.DataFrame({"phash": [], "bits": []})
         if ledger.empty:
@@ -51,33 +38,44 @@ class History:
 
         cells = pd.DataFrame(pool.cells, columns=["noun", "aspect"]).reset_index(names="cell")
         last = known[known["release"] == ledger["release"].max()].merge(cells)
-        self.last_side[last["photo"]] = 2 * last["cell"] + (last["polarity"] == RIGHT)
+        self._last_side[last["photo"]] = side_numbers(last)
 
-    def splits(self, reached: Mapping[int, Outcome], distance: int) -> Earlier:
-        """Go by id for every photo, and also by its pixels for one that has been reached."""
+    def stays(self, links: pd.DataFrame) -> Mask:
+        """Whether each link's photo was on that side of that cell in the last release."""
+        return np.asarray(self._last_side[links["photo"]] == side_numbers(links))
+
+    def splits(self, hashes: pd.Series, distance: int) -> pd.DataFrame:
+        """Each photo's `split` and `zero_shot_split`: by its id, and by any pHash given."""
         bits = self._by_id.copy()
         if len(self._images):
-            hashes = {p: one.phash for p, one in reached.items() if isinstance(one, StoredImage)}
             nearby = combine_nearby(
-                parse_hashes([*hashes.values(), *self._images["phash"]]),
+                parse_hashes([*hashes.tolist(), *self._images["phash"].tolist()]),
                 np.concatenate([np.zeros(len(hashes), np.int64), self._images["bits"]]),
                 distance,
                 np.bitwise_or,
             )
-            bits[list(hashes)] |= nearby[: len(hashes)]
-        return Earlier(_SPLIT_OF_BITS[bits % 8], _SPLIT_OF_BITS[bits // 8])
+            bits[hashes.index] |= nearby[: len(hashes)]
+        splits = {"split": _SPLIT_OF_BITS[bits % 8], "zero_shot_split": _SPLIT_OF_BITS[bits // 8]}
+        return pd.DataFrame(splits)
 
-    def with_owners(self, earlier: Earlier, in_play: Mask) -> Earlier:
-        """Also hold each photo to its owner's split. One that cannot have both is torn.
+    def with_owners(self, earlier: pd.DataFrame, in_play: Mask) -> pd.DataFrame:
+        """Also hold each photo to its owner's splits. One that cannot have both is torn."""
+        split, zero_shot = earlier["split"].to_numpy(), earlier["zero_shot_split"].to_numpy()
+        # The withheld cells are test whoever took them, so that split binds no owner.
+        trained = np.where(zero_shot == TEST, UNSET, zero_shot)
+        torn = self._hold(trained, self.zero_shot_homes, in_play) == TORN
+        return earlier.assign(
+            split=self._hold(split, self._homes, in_play),
+            zero_shot_split=np.where(torn, TORN, zero_shot),
+        )
 
-        A new owner takes the split of their best-ranked photo in play that already has one.
-        """
-        own = pd.Series(earlier.split).where(in_play & (earlier.split >= 0))
+    def _hold(self, split: Integers, homes: Integers, in_play: Mask) -> Integers:
+        """A new owner takes the split of their best-ranked photo in play that already has one."""
+        own = pd.Series(split).where(in_play & (split >= 0))
         first = own.groupby(self._owners).transform("first").fillna(UNSET).to_numpy(np.int64)
-        home = np.where(self._homes == UNSET, first, self._homes)
-        agreed = (home == UNSET) | (home == earlier.split)
-        split = np.where(agreed, earlier.split, np.where(earlier.split == UNSET, home, TORN))
-        return replace(earlier, split=split)
+        home = np.where(homes == UNSET, first, homes)
+        agreed = (home == UNSET) | (home == split)
+        return np.where(agreed, split, np.where(split == UNSET, home, TORN))
 
     def _splits_of_owners(self, ledger: pd.DataFrame, column: str) -> Integers:
         homes = ledger[column].map(SPLITS.index).groupby(ledger["owner"]).min()

@@ -10,9 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from aspects_db.pipeline.rules.pool import NO_OWNER, Integers
 from aspects_db.pipeline.rules.splits import SPLITS, UNSET
+from aspects_db.thesaurus.lexicon import RIGHT
 
 Holding = tuple[tuple[int, int, int], ...]
 """An owner's images: for each cell in which it has any, the cell and its count on each side."""
@@ -27,39 +29,40 @@ _STARVED = 100
 _TRADERS = 30  # of each split of an uneven cell
 
 
-def split_owners(
-    side: Integers, owner: Integers, earlier: Integers, shares: Sequence[float]
-) -> Integers:
+def split_owners(images: pd.DataFrame, earlier: Integers, shares: Sequence[float]) -> Integers:
     """Each image's split: its earlier one, or else its owner's. An unknown owner has one image."""
-    owner = np.where(owner == NO_OWNER, -1 - np.arange(len(owner)), owner)
+    cell, right = images["cell"].to_numpy(), np.where(images["polarity"] == RIGHT, 1, 0)
+    owner = np.where(images["owner"] == NO_OWNER, -1 - np.arange(len(images)), images["owner"])
     settled = earlier != UNSET
     homes = dict(zip(owner[settled].tolist()[::-1], earlier[settled].tolist()[::-1], strict=True))
     owners = owner.tolist()
     splits = np.where(settled, earlier, np.array([homes.get(o, UNSET) for o in owners], np.int64))
 
-    tally = _Tally(side, splits, shares)
-    sides: dict[int, Counter[int]] = defaultdict(Counter)
+    placement = _Placement(cell, right, splits, shares)
+    sides: dict[int, Counter[tuple[int, int]]] = defaultdict(Counter)
     for image in np.flatnonzero(splits == UNSET).tolist():
-        sides[owners[image]][int(side[image])] += 1
+        sides[owners[image]][int(cell[image]), int(right[image])] += 1
     for one, counts in sorted(sides.items(), key=lambda item: -item[1].total()):
-        cells = sorted({number // 2 for number in counts})
-        tally.place(one, tuple((c, counts[2 * c], counts[2 * c + 1]) for c in cells))
+        cells = sorted({number for number, _ in counts})
+        placement.place(one, tuple((c, counts[c, 0], counts[c, 1]) for c in cells))
     for weight in _FIRST, _THEN:
-        tally.improve(weight)
-    for (_, split), members in tally.members.items():
+        placement.improve(weight)
+    for (_, split), members in placement.members.items():
         homes.update(dict.fromkeys(members, split))
     return np.where(settled, earlier, np.array([homes[o] for o in owners], np.int64))
 
 
-class _Tally:
+class _Placement:
     """The images on each side of each split of each cell, and the owners that may still move."""
 
-    def __init__(self, side: Integers, splits: Integers, shares: Sequence[float]) -> None:
-        counts = np.zeros((side.max(initial=0) // 2 + 1, len(SPLITS), 2), np.int64)
+    def __init__(
+        self, cell: Integers, right: Integers, splits: Integers, shares: Sequence[float]
+    ) -> None:
+        counts = np.zeros((cell.max(initial=0) + 1, len(SPLITS), 2), np.int64)
         placed = splits != UNSET
-        np.add.at(counts, (side[placed] // 2, splits[placed], side[placed] % 2), 1)
+        np.add.at(counts, (cell[placed], splits[placed], right[placed]), 1)
         self._counts: list[list[list[int]]] = counts.tolist()
-        self._targets: list[list[float]] = np.outer(np.bincount(side // 2) / 2, shares).tolist()
+        self._targets: list[list[float]] = np.outer(np.bincount(cell) / 2, shares).tolist()
         self._open = [split for split, share in enumerate(shares) if share > 0]
         self.members: dict[tuple[Holding, int], list[int]] = defaultdict(list)
 

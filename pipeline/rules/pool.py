@@ -1,13 +1,15 @@
 """Rule 1 and the ranking: which photos carry which pairs, and in what order they are drawn."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aspects_db.thesaurus.lexicon import RIGHT, Pair
@@ -17,20 +19,58 @@ Cell = tuple[str, str]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 NO_OWNER = -1
+SIDE = ["cell", "polarity"]
 
 
 @dataclass(frozen=True)
 class Pool:
     """The photos that carry a pair.
 
-    The rules name a photo by its position in `photos`, which is its rank, and a pair by its
-    position in `pairs`. Side 2c is the left of cell c, and side 2c + 1 its right.
+    The rules name a photo, a pair and a cell by its position in `photos`, `pairs` and `cells`.
+    A photo's position is its rank. A link says that one photo carries one pair.
     """
 
     pairs: list[Pair]
     cells: list[Cell]
-    photos: pd.DataFrame  # row (in the database), source, photo_id, owner, license
-    links: pd.DataFrame  # photo, pair, side, owner (a number, or NO_OWNER); sorted
+    groups: pd.DataFrame  # for each pair: polarity, and the number of its pair, cell, noun, aspect
+    photos: pd.DataFrame  # row (in the database), source, photo_id, owner, license, taken_down
+    links: pd.DataFrame  # photo, pair, cell, polarity, owner (a number, or NO_OWNER); sorted
+
+    @classmethod
+    def of(cls, pairs: list[Pair], photos: pd.DataFrame, photo: Integers, pair: Integers) -> Self:
+        """`photo` and `pair` hold the two ends of each link."""
+        names = pd.DataFrame(pairs, columns=list(Pair._fields))
+        groups = pd.DataFrame(
+            {
+                "pair": names.index,
+                "cell": names.groupby(["noun", "aspect"]).ngroup(),
+                "noun": names.groupby("noun").ngroup(),
+                "aspect": names.groupby("aspect").ngroup(),
+                "polarity": names["polarity"],
+            }
+        ).astype(np.int32)
+        links = {
+            "photo": photo.astype(np.int32),
+            **{name: groups[name].to_numpy()[pair] for name in ("pair", *SIDE)},
+            "owner": pd.factorize(photos["owner"])[0].astype(np.int32)[photo],
+        }
+        cells = sorted({(one.noun, one.aspect) for one in pairs})
+        return cls(pairs, cells, groups, photos, pd.DataFrame(links, copy=False))
+
+    @cached_property
+    def numbers(self) -> dict[tuple[str, str], int]:
+        """Each pair's number, by its adjective and noun."""
+        return {(pair.adjective, pair.noun): number for number, pair in enumerate(self.pairs)}
+
+
+def side_numbers(table: pd.DataFrame) -> Integers:
+    """One number for each row's cell and polarity, to count or sort by."""
+    return 2 * table["cell"].to_numpy(np.int64) + (table["polarity"].to_numpy() == RIGHT)
+
+
+def smaller_sides(links: pd.DataFrame, cells: int) -> Integers:
+    """For each cell, the links on its smaller side."""
+    return np.bincount(side_numbers(links), minlength=2 * cells).reshape(-1, 2).min(axis=1)
 
 
 def rank(seed: int, source: str, photo_id: str) -> bytes:
@@ -38,37 +78,31 @@ def rank(seed: int, source: str, photo_id: str) -> bytes:
     return hashlib.blake2b(f"{seed}\0{source}\0{photo_id}".encode(), digest_size=16).digest()
 
 
-def gather_pool(records: Iterable[Sequence[Any]], pairs: Iterable[Pair], seed: int) -> Pool:
-    """Match (row, source, photo_id, owner, license, tags) records against the lexicon's pairs."""
-    by_tag: dict[str, list[Pair]] = defaultdict(list)
-    for pair in pairs:
-        by_tag[pair.tag].append(pair)
-    matched = [
-        (rank(seed, source, photo_id), row, source, photo_id, owner, license_id, found)
-        for row, source, photo_id, owner, license_id, tags in records
-        if (found := [pair for tag in set(tags.split()) for pair in by_tag.get(tag, ())])
-    ]
-    matched.sort()
-    photos = pd.DataFrame(
-        [record[1:-1] for record in matched],
-        columns=["row", "source", "photo_id", "owner", "license"],
-    ).astype({"row": "int64", "owner": "string", "license": "string"})
+def gather_pool(batches: Iterable[pa.Table], pairs: Sequence[Pair], seed: int) -> Pool:
+    """Match photos against the lexicon's sorted pairs. There must be a batch, even if empty.
 
-    present = sorted({pair for record in matched for pair in record[-1]})
-    cells = sorted({(pair.noun, pair.aspect) for pair in present})
-    pair_number = {pair: number for number, pair in enumerate(present)}
-    cell_number = {cell: number for number, cell in enumerate(cells)}
-    sides = [2 * cell_number[p.noun, p.aspect] + (p.polarity == RIGHT) for p in present]
-    photo = np.repeat(np.arange(len(matched)), [len(record[-1]) for record in matched])
-    pair_of_link = np.fromiter(
-        (pair_number[pair] for record in matched for pair in sorted(record[-1])), np.int64
+    A batch has the columns of `Pool.photos`, and `tags`: in clean form, separated by spaces.
+    """
+    lexicon = pa.table(
+        {"tag": pa.array([pair.tag for pair in pairs], pa.string()), "pair": np.arange(len(pairs))}
     )
-    links = pd.DataFrame(
-        {
-            "photo": photo,
-            "pair": pair_of_link,
-            "side": np.array(sides, np.int64)[pair_of_link],
-            "owner": pd.factorize(photos["owner"])[0][photo],
-        }
-    )
-    return Pool(present, cells, photos, links)
+    photos, found, ranks, count = [], [], [], 0
+    for batch in batches:
+        tags = pc.split_pattern(batch["tags"].combine_chunks(), " ")
+        said = pa.table({"photo": pc.list_parent_indices(tags), "tag": pc.list_flatten(tags)})
+        links = said.join(lexicon, "tag", join_type="inner", use_threads=False)
+        matched, photo = np.unique(links["photo"].to_numpy(), return_inverse=True)
+        photos.append(kept := batch.drop_columns("tags").take(matched))
+        found.append(np.array([photo + count, links["pair"]], np.int32))
+        keys = zip(kept["source"].to_pylist(), kept["photo_id"].to_pylist(), strict=True)
+        ranks.append(np.array([rank(seed, *key) for key in keys], "S16"))
+        count += len(matched)
+
+    order = np.concatenate(ranks).argsort()
+    photo, pair = np.concatenate(found, axis=1)
+    present = np.unique(pair)
+    # As one number, a link sorts by rank and then by pair.
+    joined = np.sort(order.argsort()[photo] * len(pairs) + pair)
+    photo, pair = np.divmod(joined[np.diff(joined, prepend=-1) > 0], max(len(pairs), 1))
+    ranked = pa.concat_tables(photos).take(order).to_pandas()
+    return Pool.of([pairs[n] for n in present], ranked, photo, present.searchsorted(pair))

@@ -1,20 +1,21 @@
-"""Rules 2 and 3: which photos count, and for which pairs."""
+"""Rules 2 and 3: which photos count, and for which pairs.
 
-from collections.abc import Iterable, Mapping
+What fetching has shown is a table by photo, with a `problem` or else a `phash`.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from aspects_db.db.downloads import Outcome, Problem, StoredImage
-from aspects_db.db.takedowns import TakenDown
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
-from aspects_db.pipeline.rules.licenses import admission
+from aspects_db.pipeline.rules.licenses import Admission, admission
 from aspects_db.pipeline.rules.pool import NO_OWNER, Mask, Pool
 from aspects_db.spec import Spec
 
-EXCLUDED_LICENSE = "excluded licence"
-DUPLICATE = "duplicate"
+EXCLUDED_LICENSE, TAKEN_DOWN, DUPLICATE = "excluded licence", "taken down", "duplicate"
+NOTHING_FETCHED = pd.DataFrame(columns=["problem", "phash"], index=np.arange(0), dtype="string")
 
 
 class Strike(NamedTuple):
@@ -27,57 +28,61 @@ class Strike(NamedTuple):
     owner: str | None
 
 
-def unusable_records(pool: Pool, spec: Spec, taken: TakenDown) -> dict[int, str]:
-    """The photos whose record alone rules them out, each with the reason."""
-    held = pool.photos["license"]
-    held = held.fillna("")
-    excluded = held.isin([one for one in held.unique() if admission(one, spec) == "excluded"])
-    named = pool.photos["photo_id"].isin(taken.photos) | pool.photos["owner"].isin(taken.owners)
-    named |= pool.photos.set_index(["source", "photo_id"]).index.isin(taken.source_photos)
-    reasons = dict.fromkeys(np.flatnonzero(excluded).tolist(), EXCLUDED_LICENSE)
-    return reasons | dict.fromkeys(np.flatnonzero(named).tolist(), Problem.TAKEN_DOWN.value)
+def unusable_records(photos: pd.DataFrame, spec: Spec) -> pd.Series:
+    """The reason, by photo, for those whose record alone rules them out."""
+    excluded = with_license(photos, lambda text: admission(text, spec) == Admission.EXCLUDED)
+    taken_down = photos["taken_down"][excluded | photos["taken_down"]]
+    return taken_down.map({True: TAKEN_DOWN, False: EXCLUDED_LICENSE})
 
 
-def unusable_images(outcomes: Mapping[int, Outcome], distance: int) -> dict[int, str]:
-    """The photos that fetching has ruled out. Duplicates are judged among these photos alone."""
-    reasons = {photo: str(one) for photo, one in outcomes.items() if isinstance(one, Problem)}
-    hashes = {photo: one.phash for photo, one in outcomes.items() if isinstance(one, StoredImage)}
-    photos = np.fromiter(hashes, np.int64)
-    best = combine_nearby(parse_hashes(hashes.values()), photos, distance, np.minimum)
-    return reasons | dict.fromkeys(photos[best < photos].tolist(), DUPLICATE)
+def with_license(photos: pd.DataFrame, test: Callable[[str], bool]) -> pd.Series:
+    held = photos["license"].fillna("")
+    return held.isin(list(filter(test, held.unique())))
+
+
+def unusable_images(fetched: pd.DataFrame, distance: int) -> pd.Series:
+    """The reason, by photo, for those that fetching rules out. Duplicates are among these alone."""
+    hashes = fetched["phash"].dropna()
+    photos = hashes.index.to_numpy(np.int64)
+    best = combine_nearby(parse_hashes(hashes.tolist()), photos, distance, np.minimum)
+    duplicates = pd.Series(DUPLICATE, photos[best < photos], dtype="string")
+    return pd.Series(pd.concat([fetched["problem"].dropna(), duplicates]))
 
 
 def on_both_sides(links: pd.DataFrame) -> Mask:
     """Rule 3: the links whose photo is also tagged with the opposite side of the same cell."""
-    sides = links["side"].to_numpy()
-    claims = pd.Series(links["photo"].to_numpy() * 2 * (sides.max(initial=0) + 1) + sides)
-    return (claims ^ 1).isin(claims).to_numpy()
+    twice = links[again_in_cell(links)]
+    sides = twice.groupby(["photo", "cell"])["polarity"].transform("nunique")
+    return links.index.isin(twice.index[sides > 1])
 
 
-def struck_out(pool: Pool, strikes: Iterable[Strike]) -> Mask:
-    """The links that reviewers have struck out."""
-    struck = np.zeros(len(pool.links), bool)
-    numbers = {(pair.adjective, pair.noun): number for number, pair in enumerate(pool.pairs)}
+def again_in_cell(links: pd.DataFrame) -> Mask:
+    """The links whose photo has another link to the same cell."""
+    claims = links["photo"].to_numpy(np.int64) << 32 | links["cell"].to_numpy()
+    ordered = np.sort(claims)
+    return np.isin(claims, ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def without_strikes(pool: Pool, links: pd.DataFrame, strikes: Iterable[Strike]) -> pd.DataFrame:
     wanted = pd.DataFrame(
-        [(numbers[s[:2]], s.source, s.photo_id, s.owner) for s in strikes if s[:2] in numbers],
+        [(pool.numbers[s[:2]], *s[2:]) for s in strikes if s[:2] in pool.numbers],
         columns=["pair", "source", "photo_id", "owner"],
     )
-    links = pool.links.loc[pool.links["pair"].isin(wanted["pair"]), ["photo", "pair"]]
-    links = links.join(pool.photos, on="photo").reset_index(names="link")
-    for column in ("photo_id", "owner"):
-        keys = wanted[["pair", "source", column]].dropna()
-        if len(keys):
-            struck[links.merge(keys)["link"]] = True
-    return struck
+    if wanted.empty:
+        return links
+    named = links.loc[links["pair"].isin(wanted["pair"]), ["photo", "pair"]]
+    named = named.join(pool.photos, on="photo").reset_index(names="link")
+    keys = (wanted[["pair", "source", column]].dropna() for column in ("photo_id", "owner"))
+    return links.drop(pd.concat(named.merge(key)["link"] for key in keys if len(key)))
 
 
-def over_owner_cap(links: pd.DataFrame, cap: int) -> Mask:
-    """The links past each owner's `cap` best-ranked photos of a pair. A cap of 0 is none."""
+def within_owner_cap(links: pd.DataFrame, cap: int) -> pd.DataFrame:
+    """Of each pair, only each owner's first `cap` links. A cap of 0 is none."""
     if not cap:
-        return np.zeros(len(links), bool)
+        return links
     earlier = links.groupby(["pair", "owner"], sort=False).cumcount()
-    return ((earlier >= cap) & (links["owner"] != NO_OWNER)).to_numpy()
+    return links[(earlier < cap) | (links["owner"] == NO_OWNER)]
 
 
-def without_photos(links: pd.DataFrame, photos: Iterable[int]) -> pd.DataFrame:
-    return links[~links["photo"].isin(np.fromiter(photos, np.int64))]
+def without_photos(links: pd.DataFrame, photos: pd.Index) -> pd.DataFrame:
+    return links[~links["photo"].isin(photos)] if len(photos) else links

@@ -3,11 +3,10 @@
 import time
 from dataclasses import dataclass
 
-from aspects_db.db.downloads import StoredImage, note_evicted, stored_bytes
+from aspects_db.db.downloads import StoredImage, load_outcomes, note_evicted, stored_bytes
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_manifest
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE
-from aspects_db.pipeline.rules.funnel import counted_links, run_filters, unusable_photos
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
@@ -57,8 +56,9 @@ def _needed(workspace: Workspace) -> set[str]:
         sha256 for path in storing.folders(workspace) for sha256 in read_manifest(path)["sha256"]
     }
     snapshot = take_snapshot(workspace)
-    links = run_filters(snapshot, counted_links(snapshot, unusable_photos(snapshot))).links
     # A build confirms the first pair_min photos of each pair, and would fetch them again.
-    first = links.groupby("pair").head(max(SAMPLE_SIZE, workspace.spec.filters.pair_min))
-    shown = map(snapshot.outcomes.get, first["photo"].tolist())
+    by_pair = snapshot.filtered.links.groupby("pair")["photo"]
+    first = by_pair.head(max(SAMPLE_SIZE, workspace.spec.filters.pair_min))
+    with workspace.database.read() as connection:
+        shown = load_outcomes(connection, snapshot.pool.photos["row"][first].tolist()).values()
     return needed | {image.sha256 for image in shown if isinstance(image, StoredImage)}

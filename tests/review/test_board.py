@@ -31,7 +31,7 @@ def test_the_board_agrees_with_the_funnel(make_workspace, seed):
     while board.queue:
         words = chance.choice(board.queue)
         kind = chance.choice([Kind.ACCEPT, Kind.REJECT, Kind.STRIKE])
-        cost, before = board.stakes.cost(board.numbers[words]), set(board.stakes.order)
+        cost, before = board.cost(words), set(board.snapshot.in_review)
         event = Event(
             kind=kind,
             adjective=words[0],
@@ -47,7 +47,7 @@ def test_the_board_agrees_with_the_funnel(make_workspace, seed):
         assert sorted(board.queue) == [(p.adjective, p.noun) for p in funnel.pending]
         assert all(board.state((p.adjective, p.noun)) == (p.state, p.reason) for p in funnel.pairs)
         if kind == Kind.REJECT:
-            assert before - set(board.stakes.order) == {board.numbers[words], *cost.dropped}
+            assert before - set(board.snapshot.in_review) == {board.numbers[words], *cost.dropped}
             pair = board.snapshot.pool.pairs[board.numbers[words]]
             [cell] = [c for c in funnel.cells if (c.noun, c.aspect) == (pair.noun, pair.aspect)]
             assert cost.size_after == (0 if cell.rule else 2 * min(cell.left, cell.right))

@@ -4,14 +4,16 @@ import itertools
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from aspects_db.pipeline.rules.balance import balance
-from aspects_db.pipeline.rules.filters import apply_filters
-from aspects_db.pipeline.rules.pool import gather_pool
+from aspects_db.pipeline.rules.balance import Balancer
+from aspects_db.pipeline.rules.filters import Tally, apply_filters
+from aspects_db.pipeline.rules.pool import side_numbers
 from aspects_db.pipeline.rules.usable import on_both_sides
 from aspects_db.spec import Filters
 from aspects_db.thesaurus.lexicon import Lexicon
+from tests.photos import pool_of
 
 PAIRS = Lexicon(
     nouns=["cat", "dog"],
@@ -36,11 +38,8 @@ def random_case(seed, most_photos, scale):
         noun_rule=chance.choice(["either", "both"]),
         aspect_min=chance.randint(0, 3 * scale),
     )
-    records = [
-        (n, "table", str(n), None, None, " ".join(pair.tag for pair in pairs))
-        for n, pairs in enumerate(photos)
-    ]
-    return chance, photos, filters, gather_pool(records, PAIRS, seed)
+    records = [(str(n), None, [pair.tag for pair in pairs]) for n, pairs in enumerate(photos)]
+    return chance, photos, filters, pool_of(records, PAIRS, seed)
 
 
 def noun_is_short(images, cells, filters):
@@ -81,7 +80,9 @@ def test_filters():
         chance, photos, filters, pool = random_case(seed, 40, 3)
         rejected = set(chance.sample(pool.pairs, chance.randint(0, 1)))
         links = pool.links[~on_both_sides(pool.links)]
-        filtered = apply_filters(pool, links, filters, [pool.pairs.index(p) for p in rejected])
+        filtered = apply_filters(
+            Tally(pool, links), filters, [pool.pairs.index(p) for p in rejected]
+        )
         counts = Counter(pool.pairs[pair] for pair in filtered.links["pair"])
         assert counts == surviving_pairs(photos, filters, rejected), seed
         assert {pool.pairs[pair] for pair in filtered.drops} == set(pool.pairs) - set(counts)
@@ -116,16 +117,21 @@ def best_release(options, cells, filters):
 
 
 @pytest.mark.parametrize("seeds", [range(n, n + 40) for n in (0, 40, 80)], ids=str)
-def test_optimum(seeds):
+@pytest.mark.parametrize("divided", [False, True])
+def test_optimum(seeds, divided, monkeypatch):
+    if divided:  # as if too many cells competed in the whole, though not in any part
+        monkeypatch.setattr(Balancer, "_is_easy", lambda self, whole: False)
     several_cells = 0
     for seed in seeds:
         chance, _, filters, pool = random_case(seed, 14, 1)
-        options = pool.links[~on_both_sides(pool.links)].drop_duplicates(["photo", "side"])
+        options = pool.links[~on_both_sides(pool.links)].drop_duplicates(["photo", "cell"])
+        options = options.assign(side=side_numbers(options))
         options = options.assign(preference=chance.choices([0, 0, 1, 5], k=len(options)))
-        chosen = balance(options, pool.cells, filters)
+        chosen = Balancer(pool.cells, filters).choose(options)
         assert chosen["photo"].is_unique
-        per_side = tuple(int((chosen["side"] == s).sum()) for s in range(2 * len(pool.cells)))
+        per_side = tuple(np.bincount(side_numbers(chosen), minlength=2 * len(pool.cells)).tolist())
         found = (*worth(per_side, pool.cells, filters), chosen["preference"].sum())
-        assert found == best_release(options, pool.cells, filters), seed
+        best = best_release(options, pool.cells, filters)
+        assert found[:2] == best[:2] if divided else found == best, seed
         several_cells += found[0] > 1
     assert several_cells > 5

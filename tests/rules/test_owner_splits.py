@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from aspects_db.pipeline.rules.owner_splits import split_owners
 from aspects_db.pipeline.rules.pool import NO_OWNER
 from aspects_db.pipeline.rules.splits import TEST, UNSET
+from tests.photos import on_sides
 
 SHARES = (0.5, 0.2, 0.3)
 
@@ -13,7 +14,7 @@ SHARES = (0.5, 0.2, 0.3)
 def split_and_count(side, owner, earlier=None, shares=SHARES):
     side, owner = np.array(side), np.array(owner)
     earlier = np.full(len(side), UNSET) if earlier is None else np.array(earlier)
-    splits = split_owners(side, owner, earlier, shares)
+    splits = split_owners(on_sides(side).assign(owner=owner), earlier, shares)
     return splits, [np.bincount(splits[side == s], minlength=3).tolist() for s in np.unique(side)]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aspects_db.pipeline.rules import pinning
-from aspects_db.pipeline.rules.balance import RELEASED_HERE, balance, bound_if_inexact
+from aspects_db.pipeline.rules.balance import RELEASED_HERE, Balancer, pinning
+from aspects_db.pipeline.rules.pool import side_numbers
 from aspects_db.spec import Filters
 from tests.photos import add_photos, release
 
@@ -13,15 +13,22 @@ CELLS = [(noun, aspect) for noun in "abcd" for aspect in "xyz"]
 FILTERS = Filters(polarity_min=30, noun_min_images=150, aspect_min=100)
 
 
-def market(seed, spread, photos=6000):
+def generated(seed, spread, photos=6000):
     chance = np.random.default_rng(seed)
     weights = chance.lognormal(0, spread, 2 * len(CELLS))
     photo = np.repeat(range(photos), chance.integers(1, 4, photos))
     side = chance.choice(len(weights), len(photo), p=weights / weights.sum())
-    options = pd.DataFrame({"photo": photo, "side": side, "cell": side // 2, "preference": 0})
-    return options.drop_duplicates(["photo", "cell"]).sort_values(
-        ["photo", "side"], ignore_index=True
+    options = pd.DataFrame(
+        {"photo": photo, "cell": side // 2, "polarity": side % 2 * 2 - 1, "preference": 0}
     )
+    return options.drop_duplicates(["photo", "cell"]).sort_values(
+        ["photo", "cell"], ignore_index=True
+    )
+
+
+def balance(options):
+    balancer = Balancer(CELLS, FILTERS)
+    return balancer.choose(options), balancer.bound(options).images
 
 
 @pytest.fixture
@@ -36,25 +43,25 @@ def go_large(monkeypatch):
 @pytest.mark.parametrize("spread", [0.1, 0.7, 1.5])
 @pytest.mark.parametrize("seed", range(3))
 def test_it_keeps_the_cells_and_comes_within_one_percent(go_large, seed, spread):
-    options = market(seed, spread)
-    best = balance(options, CELLS, FILTERS)
-    assert bound_if_inexact(options, CELLS) is None
+    options = generated(seed, spread)
+    best, bound = balance(options)
+    assert bound is None
     go_large()
-    found = balance(options, CELLS, FILTERS)
-    sides = np.bincount(found["side"], minlength=2 * len(CELLS))
+    found, bound = balance(options)
+    sides = np.bincount(side_numbers(found), minlength=2 * len(CELLS))
     assert found["photo"].is_unique
     assert (sides[::2] == sides[1::2]).all()
     assert sides[sides > 0].min() >= FILTERS.polarity_min
     assert found["cell"].nunique() == best["cell"].nunique()
-    assert 0.99 * len(best) <= len(found) <= len(best) <= bound_if_inexact(options, CELLS)
+    assert 0.99 * len(best) <= len(found) <= len(best) <= bound
 
 
 def test_released_images_stay_in_their_cells(go_large):
     go_large()
-    options = market(0, 0.3)
-    first = balance(options[options["photo"] % 10 > 0], CELLS, FILTERS)
+    options = generated(0, 0.3)
+    first, _ = balance(options[options["photo"] % 10 > 0])
     options.loc[first.index, "preference"] = RELEASED_HERE
-    assert first.index.isin(balance(options, CELLS, FILTERS).index).mean() > 0.97
+    assert first.index.isin(balance(options)[0].index).mean() > 0.97
 
 
 def test_the_release_says_so(go_large, workspace):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aspects_db.pipeline.rules.splits import UNSET, split_sides
+from tests.photos import on_sides
 
 
 @given(
@@ -12,7 +13,7 @@ from aspects_db.pipeline.rules.splits import UNSET, split_sides
 def test_each_side_is_within_one_image_of_its_shares(sizes, weights):
     shares = np.divide(weights, sum(weights))
     side = np.random.default_rng(0).permutation(np.repeat(range(len(sizes)), sizes))
-    splits = split_sides(side, np.full(len(side), UNSET), shares)
+    splits = split_sides(on_sides(side), np.full(len(side), UNSET), shares)
     for number, size in enumerate(sizes):
         counts = np.bincount(splits[side == number], minlength=3)
         assert (abs(counts - shares * size) < 1).all()
@@ -20,6 +21,6 @@ def test_each_side_is_within_one_image_of_its_shares(sizes, weights):
 
 def test_new_images_fill_the_shortest_split():
     earlier = np.array([2] * 5 + [UNSET] * 5)
-    splits = split_sides(np.zeros(10, int), earlier, [0.5, 0.2, 0.3])
+    splits = split_sides(on_sides(np.zeros(10, int)), earlier, [0.5, 0.2, 0.3])
     assert splits[:5].tolist() == [2] * 5
     assert np.bincount(splits).tolist() == [4, 1, 5]

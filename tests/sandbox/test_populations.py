@@ -6,15 +6,17 @@ import pytest
 
 from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.rules.drawing import draw
-from aspects_db.pipeline.rules.filters import apply_filters
 from aspects_db.pipeline.rules.history import History
-from aspects_db.pipeline.rules.pool import gather_pool
-from aspects_db.pipeline.rules.usable import on_both_sides
+from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.rules.usable import NOTHING_FETCHED
+from aspects_db.pipeline.rules.verdicts import replay
+from aspects_db.pipeline.snapshot import as_fetched
 from aspects_db.sandbox import Dead, Generated, demo_population
 from aspects_db.spec import clean_tag, parse_spec
 from aspects_db.thesaurus.lexicon import Lexicon, PairWarning, Sides
 from aspects_db.workspace.lexicon import current_lexicon
 from benchmarks.populations import TABLE_3, heavy_tailed_population, table3_population
+from tests.photos import pool_of
 from tests.support import ROOT
 
 
@@ -33,28 +35,26 @@ def outcome(photo):
 
 def best_release(population, spec, lexicon):
     """The images in each cell, the pairs that were pending, and the number of downloads."""
-    photos = population.photos
-    records = (
-        (row, "flickr", p.id, p.owner, p.license, " ".join(map(clean_tag, p.tags)))
-        for row, p in enumerate(photos)
+    photos = [
+        p
+        for p in population.photos
         if p.license in spec.crawl.licenses and p.media == "photo" and p.content_type == 0
-    )
-    pool = gather_pool(records, lexicon.pairs(), seed=0)
-    links, rows = pool.links[~on_both_sides(pool.links)], pool.photos["row"].tolist()
-    pending = {pool.pairs[n][:2] for n in set(apply_filters(pool, links, spec.filters).links.pair)}
-    accepted = [n for n, pair in enumerate(pool.pairs) if pair[:2] not in population.misleading]
+    ]
+    records = [(p.id, p.owner, map(clean_tag, p.tags)) for p in photos]
+    pool = pool_of(records, lexicon.pairs(), source="flickr")
+    rows = pool.photos["row"].tolist()
     # Stand-in hashes are random, so only equal ones may count as duplicates.
     exact = spec.filters.model_copy(update={"duplicate_distance": 0})
+    spec = spec.model_copy(update={"filters": exact})
+    snapshot = Snapshot(spec, lexicon, len(photos), pool, NOTHING_FETCHED, replay({}), None)
     drawn = draw(
-        pool,
-        links,
-        accepted,
-        spec.model_copy(update={"filters": exact}),
+        snapshot,
+        [n for n, pair in enumerate(pool.pairs) if pair[:2] not in population.misleading],
         History(pool, pd.DataFrame()),
-        lambda wanted: {photo: outcome(photos[rows[photo]]) for photo in wanted},
+        lambda wanted: as_fetched({photo: outcome(photos[rows[photo]]) for photo in wanted}),
     )
-    cells = Counter(pool.cells[side // 2] for side in drawn.chosen["side"])
-    return cells, pending, len(drawn.reached)
+    cells = Counter(pool.cells[cell] for cell in drawn.chosen["cell"])
+    return cells, {pool.pairs[n][:2] for n in snapshot.in_review}, len(drawn.reached)
 
 
 def test_the_demo_gives_a_release_with_zero_shot_cells(make_workspace):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from aspects_db.cli.context import open_workspace, release_argument, use_settings
-from aspects_db.cli.reports import print_release, print_whereabouts
+from aspects_db.cli.reports import print_plan, print_release, print_whereabouts
 from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.errors import AspectsDbError
 
@@ -15,11 +15,23 @@ _PROBLEMS_SHOWN = 50
 
 @click.command()
 @click.option("--name", help="The release's folder in releases/. Default: v1, v2 and so on.")
-def build(name: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Say what it would hold. Download and write nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print a dry run as JSON.")
+def build(name: str | None, dry_run: bool, as_json: bool) -> None:
     """Download what is needed, and write a balanced release."""
-    from aspects_db.pipeline.release import building
+    from aspects_db.pipeline.release import building, planning
 
+    if as_json and not dry_run:
+        raise click.UsageError("--json goes with --dry-run. A release has its release.json.")
     use_settings()
+    if dry_run:
+        with progress_bars() as progress:
+            plan = planning.plan_build(open_workspace(), progress)
+        if as_json:
+            print_json(plan.model_dump())
+        else:
+            print_plan(plan)
+        return
     with progress_bars() as progress:
         built = building.build(open_workspace(), name, progress)
     if built.new:

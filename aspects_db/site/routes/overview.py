@@ -75,7 +75,7 @@ def overview(visit: TheVisit) -> Response:
         basis=approver.remember(Basis.of(board)),
         work=dict(sorted(work.items())),
         agreement=measure_agreement(board.review, visit.seen.shows),
-        advice=[] if board.stakes.order else near_misses(board.funnel),
+        advice=[] if board.snapshot.in_review else near_misses(board.funnel),
         **_heat_map(board),
     )
 

@@ -83,7 +83,7 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
     troubles |= {row: ("could not be fetched", f"{why}.") for row, why in failures.items()}
 
     state, reason = board.state(words)
-    cost = board.stakes.cost(number) if state in ("pending", "accepted") else None
+    cost = board.cost(words) if state in ("pending", "accepted") else None
     spared = [pool.pairs[other][:2] for other in cost.dropped] if cost else []
     votes, lexicon = review.votes.get(words, {}), board.snapshot.lexicon
     return {

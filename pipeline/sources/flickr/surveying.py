@@ -9,8 +9,9 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 
-from aspects_db.pipeline.rules.filters import apply_filters
+from aspects_db.pipeline.rules.filters import Tally, apply_filters
 from aspects_db.pipeline.rules.pool import Cell, Pool
+from aspects_db.pipeline.rules.thresholds import THRESHOLDS
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.estimating import (
     FIRST_ROUND_CALLS,
@@ -134,7 +135,7 @@ def _judge_cells(
     pairs: list[Pair], usable: dict[str, int], estimates: Estimates, spec: Spec
 ) -> dict[Cell, CellOutlook]:
     pool = _stand_in_pool(pairs, usable, estimates, spec)
-    drops = apply_filters(pool, pool.links, spec.filters).drops
+    drops = apply_filters(Tally(pool, pool.links), spec.filters).drops
     sides: Counter[tuple[Cell, int]] = Counter()
     reasons: dict[Cell, str | None] = {}
     for number, pair in enumerate(pairs):
@@ -154,21 +155,8 @@ def _stand_in_pool(
     pairs: list[Pair], usable: dict[str, int], estimates: Estimates, spec: Spec
 ) -> Pool:
     """Made-up photos in the estimated numbers, or as many as pass every threshold."""
-    f = spec.filters
-    plenty = max(f.pair_min, f.pair_min_owners, f.polarity_min, f.noun_min_images, f.aspect_min, 1)
-    cells = sorted({(pair.noun, pair.aspect) for pair in pairs})
-    cell_number = {cell: number for number, cell in enumerate(cells)}
-    sides = [2 * cell_number[p.noun, p.aspect] + (p.polarity == RIGHT) for p in pairs]
-    owners = [estimates[pair.tag].distinct_owners for pair in pairs]
+    plenty = max(1, *(threshold.needed(spec.filters) for threshold in THRESHOLDS))
     sizes = np.array([min(usable[pair.tag], plenty) for pair in pairs], np.int64)
-    pair_of = np.repeat(np.arange(len(pairs)), sizes)
-    photo = np.arange(len(pair_of))
-    links = pd.DataFrame(
-        {
-            "photo": photo,
-            "pair": pair_of,
-            "side": np.array(sides, np.int64)[pair_of],
-            "owner": photo % np.array(owners, np.int64)[pair_of],
-        }
-    )
-    return Pool(pairs, cells, pd.DataFrame(index=photo), links)
+    owners = np.array([estimates[pair.tag].distinct_owners for pair in pairs], np.int64)
+    pair, photo = np.arange(len(pairs)).repeat(sizes), np.arange(sizes.sum())
+    return Pool.of(pairs, pd.DataFrame({"owner": photo % owners[pair]}), photo, pair)

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from aspects_db.pipeline.rules.pool import Cell, Integers, Mask
+from aspects_db.pipeline.rules.pool import Cell, Integers, Mask, side_numbers, smaller_sides
+from aspects_db.pipeline.rules.thresholds import THRESHOLDS
 from aspects_db.spec import Filters
 
 Floats = NDArray[np.float64]
@@ -30,54 +31,54 @@ _SMOOTHING = 0.002
 _ROOM = 1.5
 
 
-def is_large(photo: Integers, side: Integers) -> bool:
-    starts = _starts(photo)
-    signatures = np.add.reduceat(_scramble(side), starts)
-    return len(np.unique(signatures[np.diff(starts, append=len(photo)) > 1])) > EXACT_GROUPS
+def is_large(options: pd.DataFrame) -> bool:
+    starts = _starts(options["photo"].to_numpy())
+    signatures = np.add.reduceat(_scramble(side_numbers(options)), starts)
+    return len(np.unique(signatures[np.diff(starts, append=len(options)) > 1])) > EXACT_GROUPS
 
 
 def pin(options: pd.DataFrame, cells: Sequence[Cell], filters: Filters, staying: Mask) -> Mask:
     """The options that stay open."""
-    photo, side = options["photo"].to_numpy(), options["side"].to_numpy()
-    market = _Market(photo, side, len(cells), np.where(staying, _STAYING, 0.0))
-    worth = market.prices()[side] + market.liking
-    best = worth == market.highest(worth)
-    lead = market.highest(worth) - market.highest(np.where(best, -np.inf, worth))
-    margins = lead[market.starts]
+    photo, side = options["photo"].to_numpy(np.int64), side_numbers(options)
+    pricing = _Prices(photo, side, len(cells), np.where(staying, _STAYING, 0.0))
+    worth = pricing.lowest()[side] + pricing.liking
+    best = worth == pricing.highest(worth)
+    lead = pricing.highest(worth) - pricing.highest(np.where(best, -np.inf, worth))
+    margins = lead[pricing.starts]
     free = lead <= np.sort(margins)[min(LEFT_FREE, len(margins) - 1)]
 
     # Prices know nothing of the thresholds, so a side that is near one keeps a wide choice.
-    lacking = _lacking(np.bincount(side[best], minlength=2 * len(cells)), cells, filters)
-    contested = np.flatnonzero((lacking > 0)[side] & ~best)
+    lacking = _lacking(smaller_sides(options[best], len(cells)), cells, filters)[options["cell"]]
+    contested = np.flatnonzero((lacking > 0) & ~best)
     turn = pd.Series(contested).groupby(side[contested]).cumcount().to_numpy()
     keep: Mask = best | free
-    keep[contested[turn < 2 * lacking[side[contested]]]] = True
+    keep[contested[turn < 2 * lacking[contested]]] = True
     return keep
 
 
-def _lacking(held: Integers, cells: Sequence[Cell], filters: Filters) -> Integers:
-    """For each side, the photos that it wants for its cell, noun and aspect to pass with room."""
-    sizes = pd.Series(held.reshape(-1, 2).min(axis=1))
-    nouns, aspects = (np.array(names) for names in zip(*cells, strict=True))
+def _lacking(sizes: Integers, cells: Sequence[Cell], filters: Filters) -> Integers:
+    """For each cell, the photos that a side wants for it, its noun and aspect to pass with room."""
+    table = pd.DataFrame(cells, columns=["noun", "aspect"]).reset_index(names="cell")
     shortfalls = [
-        _ROOM * max(filters.polarity_min, 1) - sizes,
-        _ROOM * filters.noun_min_images / 2 - sizes.groupby(nouns).transform("sum"),
-        _ROOM * filters.aspect_min - sizes.groupby(aspects).transform("sum"),
+        _ROOM * max(one.needed(filters), one.of == "cell") / one.weight
+        - pd.Series(sizes).groupby(table[one.of]).transform("sum")
+        for one in THRESHOLDS
+        if one.counts == "photo" and one.of != "pair"
     ]
-    return np.asarray(np.ceil(np.max(shortfalls, axis=0)).repeat(2), np.int64)
+    return np.asarray(np.ceil(np.max(shortfalls, axis=0)), np.int64)
 
 
 def image_bound(options: pd.DataFrame, cells: int) -> int:
     """No release of these options, with any number of cells, has more images."""
-    photo, side = options["photo"].to_numpy(), options["side"].to_numpy()
-    market = _Market(photo, side, cells, np.zeros(len(side)))
-    prices = market.prices()
+    photo, side = options["photo"].to_numpy(np.int64), side_numbers(options)
+    pricing = _Prices(photo, side, cells, np.zeros(len(side)))
+    prices = pricing.lowest()
     # Without the likings, the best prices are 0, a half or 1. Any prices give a true bound.
     tries = prices, np.round(2 * prices) / 2
-    return 2 * int(min(market.highest(one[side])[market.starts].sum() for one in tries) + 1e-6)
+    return 2 * int(min(pricing.highest(one[side])[pricing.starts].sum() for one in tries) + 1e-6)
 
 
-class _Market:
+class _Prices:
     def __init__(self, photo: Integers, side: Integers, cells: int, bonus: Floats) -> None:
         self._side, self._cells = side, cells
         self.starts = _starts(photo)
@@ -88,7 +89,7 @@ class _Market:
         """For each option, the highest value among its photo's options."""
         return np.maximum.reduceat(values, self.starts).repeat(self._lengths)
 
-    def prices(self) -> Floats:
+    def lowest(self) -> Floats:
         """Of each side: those at which a cell's two sides attract equally many photos."""
         sizes = np.bincount(self._side // 2, minlength=self._cells)
         scale = np.sqrt(np.maximum(sizes, 1))  # or a small cell's price would hardly move

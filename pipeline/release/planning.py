@@ -1,0 +1,75 @@
+"""What a build would hold, by the same draw, with no download and no write."""
+
+import pandas as pd
+from pydantic import BaseModel
+
+from aspects_db.events import Kind
+from aspects_db.pipeline.images.banned import BannedImages
+from aspects_db.pipeline.release.format import CellCount
+from aspects_db.pipeline.release.ledger import Past, read_past
+from aspects_db.pipeline.release.storing import line_of
+from aspects_db.pipeline.rules.advice import why_no_release
+from aspects_db.pipeline.rules.bound import Bound
+from aspects_db.pipeline.rules.drawing import draw
+from aspects_db.pipeline.rules.history import History
+from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.rules.usable import TAKEN_DOWN
+from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.progress import Progress, silent
+from aspects_db.workspace import Workspace
+
+
+class PlannedCell(CellCount):
+    unfetched: int  # of its images: each may yet turn out dead or a duplicate
+
+
+class Plan(BaseModel):
+    cells: list[PlannedCell]
+    images: int
+    downloads: int  # at the least, with those that only confirm a pair
+    why_unapproved: str | None
+    assumed_pairs: int  # pending, and taken to be accepted
+    bound: Bound
+    why_empty: str | None
+
+
+def plan_build(workspace: Workspace, progress: Progress = silent) -> Plan:
+    """Before an approval, the pending pairs are taken to be accepted."""
+    past = read_past(workspace)
+    past.require_whole()
+    snapshot = take_snapshot(workspace, past.taken_down)
+    return plan_release(snapshot, past, progress, with_pending=bool(snapshot.why_unapproved))
+
+
+def plan_release(
+    snapshot: Snapshot, past: Past, progress: Progress = silent, *, with_pending: bool
+) -> Plan:
+    pool, known = snapshot.pool, snapshot.fetched.copy()
+    hashes = known["phash"].dropna()
+    banned = BannedImages(past.phashes, snapshot.spec.filters.duplicate_distance)
+    known.loc[hashes.index[banned.among(hashes.tolist())], ["problem", "phash"]] = TAKEN_DOWN, None
+
+    def fetch(photos: Integers) -> pd.DataFrame:
+        """A photo that nobody has fetched is taken to be live, and like no other."""
+        return known.reindex(photos)
+
+    accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
+    pending = set(range(len(pool.pairs))) - snapshot.pairs_with(*Kind) if with_pending else set()
+    history = History(pool, past.ledger(line_of(snapshot.spec)))
+    drawn = draw(snapshot, accepted | pending, history, fetch, progress)
+    unfetched = (~drawn.chosen["photo"].isin(known.index)).groupby(drawn.chosen["cell"])
+    return Plan(
+        cells=[
+            PlannedCell(
+                noun=pool.cells[cell][0], aspect=pool.cells[cell][1], images=images, unfetched=new
+            )
+            for cell, images, new in unfetched.agg(["size", "sum"]).itertuples()
+        ],
+        images=len(drawn.chosen),
+        downloads=len(drawn.reached.index.difference(known.index)),
+        why_unapproved=snapshot.why_unapproved,
+        assumed_pairs=int(drawn.candidates.kept[list(pending)].sum()),
+        bound=drawn.bound,
+        why_empty=why_no_release(snapshot, drawn) if drawn.chosen.empty else None,
+    )

@@ -1,0 +1,106 @@
+"""Everything that the rules read, and rules 2 to 6 applied to it in order."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import pandas as pd
+
+from aspects_db.events import Approval, Kind
+from aspects_db.pipeline.rules import usable
+from aspects_db.pipeline.rules.approval import why_unapproved
+from aspects_db.pipeline.rules.filters import Filtered, Tally, apply_filters
+from aspects_db.pipeline.rules.pool import Pool
+from aspects_db.pipeline.rules.queue import order_pairs
+from aspects_db.pipeline.rules.verdicts import Review
+from aspects_db.spec import Spec
+from aspects_db.thesaurus.lexicon import Lexicon
+
+State = Literal["rejected", "dropped", "accepted", "pending"]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    spec: Spec
+    lexicon: Lexicon
+    stored: int  # photos, with a pair or without
+    pool: Pool
+    fetched: pd.DataFrame  # by photo, for those that have been fetched: problem or phash
+    review: Review
+    approval: Approval | None
+
+    @cached_property
+    def ruled_out(self) -> pd.Series:
+        """Rule 2: the photos that are unusable whatever their pixels, and why."""
+        return usable.unusable_records(self.pool.photos, self.spec)
+
+    @cached_property
+    def unusable(self) -> pd.Series:
+        """Rule 2: those, and the photos that fetching has ruled out."""
+        fetched = self.fetched.drop(self.ruled_out.index, errors="ignore")
+        distance = self.spec.filters.duplicate_distance
+        return pd.Series(pd.concat([self.ruled_out, usable.unusable_images(fetched, distance)]))
+
+    @cached_property
+    def one_sided(self) -> pd.DataFrame:
+        """Rule 3: the links that no tag for the opposite side contradicts."""
+        return self.pool.links[~usable.on_both_sides(self.pool.links)]
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """Rules 2 and 3: the links that count, for all that can be told without pixels."""
+        unstruck = usable.without_strikes(self.pool, self.one_sided, self.review.strikes)
+        return usable.without_photos(unstruck, self.ruled_out.index)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The links that the filters count."""
+        links = usable.without_photos(self.links, self.unusable.index)
+        return Tally(self.pool, usable.within_owner_cap(links, self.spec.filters.max_per_owner))
+
+    @cached_property
+    def filtered(self) -> Filtered:
+        """Rule 4."""
+        return apply_filters(self.tally, self.spec.filters, self.pairs_with(Kind.REJECT))
+
+    @cached_property
+    def in_review(self) -> list[int]:
+        """Rule 5: the pairs that are left, those that decide most first."""
+        return order_pairs(self.filtered, self.spec.filters)
+
+    def state(self, pair: int) -> tuple[State, str | None]:
+        """Rule 5: where a pair stands, and the reason."""
+        words = self.pool.pairs[pair][:2]
+        verdict = self.review.verdicts.get(words)
+        if drop := self.filtered.drops.get(pair):
+            return "rejected" if verdict == Kind.REJECT else "dropped", drop.reason
+        if verdict == Kind.ACCEPT_UNSEEN:
+            return "accepted", "accepted unseen"
+        return "accepted" if verdict else "pending", self.review.waits_for(words)
+
+    @property
+    def why_unapproved(self) -> str | None:
+        """Rule 6."""
+        return why_unapproved(self.approval, self.review, self.lexicon, self.spec.filters)
+
+    def pairs_with(self, *verdicts: Kind) -> set[int]:
+        numbers, given = self.pool.numbers, self.review.verdicts
+        return {numbers[words] for words in given.keys() & numbers if given[words] in verdicts}
+
+    def with_review(self, review: Review, approval: Approval | None) -> Self:
+        """The same photos under a later log. Only strikes and rejections cost a recount."""
+        later = replace(self, review=review, approval=approval)
+        same = ["ruled_out", "unusable", "one_sided"]
+        if review.strikes == self.review.strikes:
+            same += ["links", "tally"]
+            if later.pairs_with(Kind.REJECT) == self.pairs_with(Kind.REJECT):
+                same += ["filtered", "in_review"]
+        return self._lend(later, same)
+
+    def with_fetched(self, fetched: pd.DataFrame) -> Self:
+        """The same records and log, were this all that is known of pixels."""
+        return self._lend(replace(self, fetched=fetched), ["ruled_out", "one_sided", "links"])
+
+    def _lend(self, other: Self, results: list[str]) -> Self:
+        vars(other).update({name: vars(self)[name] for name in results if name in vars(self)})
+        return other

@@ -1,0 +1,41 @@
+"""The paper's thresholds. The filters and the selection both read them here."""
+
+from typing import Literal, NamedTuple
+
+from aspects_db.spec import Filters
+
+Unit = Literal["photo", "owner", "cell"]
+
+
+class Threshold(NamedTuple):
+    """Each `of` needs as many distinct `counts` as the setting says: in all, or on each side."""
+
+    setting: str
+    of: Literal["pair", "cell", "noun", "aspect"]
+    counts: Unit
+    each_side: bool = False
+
+    @property
+    def weight(self) -> int:
+        """What a balanced cell adds to the count: in all, or for each photo on one side."""
+        return 1 if self.counts == "cell" or self.each_side else 2
+
+    def needed(self, filters: Filters) -> int:
+        return int(getattr(filters, self.setting))
+
+
+PAIR_PHOTOS = Threshold("pair_min", of="pair", counts="photo")
+PAIR_OWNERS = Threshold("pair_min_owners", of="pair", counts="owner")
+CELL_PHOTOS = Threshold("polarity_min", of="cell", counts="photo", each_side=True)
+NOUN_CELLS = Threshold("noun_min_aspects", of="noun", counts="cell")
+NOUN_PHOTOS = Threshold("noun_min_images", of="noun", counts="photo")
+ASPECT_PHOTOS = Threshold("aspect_min", of="aspect", counts="photo", each_side=True)
+
+THRESHOLDS = (PAIR_PHOTOS, PAIR_OWNERS, CELL_PHOTOS, NOUN_CELLS, NOUN_PHOTOS, ASPECT_PHOTOS)
+
+
+def requirements(filters: Filters) -> list[tuple[Threshold, ...]]:
+    """In the order in which they are tried. Meeting any one threshold meets a requirement."""
+    both = filters.noun_rule == "both"  # a noun goes only if it is short of both
+    of_nouns = [(NOUN_CELLS, NOUN_PHOTOS)] if both else [(NOUN_CELLS,), (NOUN_PHOTOS,)]
+    return [(PAIR_PHOTOS,), (PAIR_OWNERS,), (CELL_PHOTOS,), *of_nouns, (ASPECT_PHOTOS,)]
