@@ -65,12 +65,13 @@ class Pool:
 
 def side_numbers(table: pd.DataFrame) -> Integers:
     """One number for each row's cell and polarity, to count or sort by."""
-    return 2 * table["cell"].to_numpy(np.int64) + (table["polarity"].to_numpy() == RIGHT)
+    return np.asarray(2 * table["cell"].to_numpy(np.int64) + (table["polarity"] == RIGHT))
 
 
 def smaller_sides(links: pd.DataFrame, cells: int) -> Integers:
     """For each cell, the links on its smaller side."""
-    return np.bincount(side_numbers(links), minlength=2 * cells).reshape(-1, 2).min(axis=1)
+    sides = np.bincount(side_numbers(links), minlength=2 * cells)
+    return np.minimum(sides[::2], sides[1::2])
 
 
 def rank(seed: int, source: str, photo_id: str) -> bytes:

@@ -29,10 +29,7 @@ def spec(split_by):
     return f'{SPEC}max_per_owner = 6\n[release]\nsplit_by = "{split_by}"\nzero_shot = ["cat/size"]'
 
 
-OWNER_LEAK = pytest.mark.xfail(strict=True, reason="an owner gets two zero-shot splits")
-
-
-@pytest.mark.parametrize("split_by", ["image", pytest.param("owner", marks=OWNER_LEAK)])
+@pytest.mark.parametrize("split_by", ["image", "owner"])
 def test_five_rounds_of_growth_rejections_and_takedowns(make_workspace, tmp_path, split_by):
     workspace, chance = make_workspace(spec(split_by)), random.Random(1)
     everyone, seen, banned = [], [], set()
