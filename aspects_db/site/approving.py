@@ -9,9 +9,10 @@ from typing import Any, Self
 
 from cachetools import LRUCache
 
+from aspects_db.pipeline.release.ledger import read_past
+from aspects_db.pipeline.release.planning import plan_release
 from aspects_db.pipeline.review.approval import Pending, approve_snapshot
 from aspects_db.pipeline.review.board import Board
-from aspects_db.pipeline.review.preview import preview_release
 from aspects_db.site.monitor import Monitor
 from aspects_db.spec import cell_name
 from aspects_db.wording import counted
@@ -61,8 +62,9 @@ class Approver:
         return digest
 
     def sizes(self, board: Board, pending: Pending | None) -> Sizes:
-        cells = preview_release(board, with_pending=pending == "accept")
-        return {cell_name(*cell): size for cell, size in cells.items()}
+        past = read_past(self._monitor.workspace)
+        plan = plan_release(board.snapshot, past, with_pending=pending == "accept")
+        return {cell_name(cell.noun, cell.aspect): cell.images for cell in plan.cells}
 
     def approve(
         self, reviewer: str, basis: str, preview: str, pending: Pending | None
