@@ -9,7 +9,11 @@ from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
-from aspects_db.db.tables import downloads, images
+from aspects_db.db.tables import downloads, images, photos
+from aspects_db.db.takedowns import TakenDown
+
+_SAMPLE = 10_000
+_SAME_MOMENT_SECONDS = 0.25
 
 
 class Problem(StrEnum):
@@ -79,6 +83,45 @@ def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> No
             for photo, outcome in outcomes.items()
         ],
     )
+
+
+def load_working_urls(connection: Connection) -> list[str]:
+    """Those that gave an image."""
+    downloaded = downloads.c.sha256.is_not(None), photos.c.file.is_(None)
+    urls = connection.scalars(select(photos.c.image_url).join(downloads).where(*downloaded))
+    return list(filter(None, urls))
+
+
+def sample_untried_urls(connection: Connection, taken: TakenDown) -> list[str]:
+    """From all over the photos, so that it has some at every host that holds many."""
+    last = connection.scalar(select(func.max(photos.c.id))) or 0
+    query = select(*photos.c["image_url", "source", "photo_id", "owner"]).where(
+        photos.c.file.is_(None), ~exists().where(downloads.c.photo == photos.c.id)
+    )
+    return [
+        url
+        for chunk in in_chunks(range(1, last + 1, last // _SAMPLE + 1))
+        for url, *photo in connection.execute(query.where(photos.c.id.in_(chunk)))
+        if url and not taken.covers(*photo)
+    ]
+
+
+def load_gone(connection: Connection) -> dict[int, str | None]:
+    """The URL, by row, of each photo that a download found gone.
+
+    Those that `recheck` found deleted or private are left out, as their images may still be
+    served. It saves the outcome in the same moment as it notes the photo as seen.
+    """
+    moment = func.abs(downloads.c.at - photos.c.seen_at) < _SAME_MOMENT_SECONDS
+    rechecked = (photos.c.source == "flickr") & moment
+    query = select(photos.c.id, photos.c.image_url).join(downloads)
+    found = connection.execute(query.where(downloads.c.problem == Problem.GONE.value, ~rechecked))
+    return {photo.id: photo.image_url for photo in found}
+
+
+def forget_outcomes(connection: Connection, rows: Sequence[int]) -> None:
+    for chunk in in_chunks(rows):
+        connection.execute(delete(downloads).where(downloads.c.photo.in_(chunk)))
 
 
 def forget_images(connection: Connection, checksums: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from aspects_db.db.database import upsert
 from aspects_db.db.tables import ledger, photos, takedowns
@@ -142,6 +142,11 @@ def add_images(connection: Connection, files: Iterable[tuple[str, int]]) -> None
     sizes = dict(files)
     add_takedowns(connection, "sha256", sizes)
     add_takedowns(connection, "bytes", map(str, filter(None, sizes.values())))
+
+
+def count_takedowns(connection: Connection) -> int:
+    """None is ever removed, so an equal count means that nothing has changed."""
+    return connection.scalar(select(func.count()).select_from(takedowns)) or 0
 
 
 def load_takedowns(connection: Connection, kind: Kind) -> frozenset[str]:

@@ -6,12 +6,12 @@ stage has batches to run, so that other commands neither need the cluster nor wa
 
 import itertools
 import logging
-import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_POLLS = 5, 0.05  # at the workers, and 
 _GO_ON = "Then run the command again: it does only what is left."
 # Workers get these with each batch. They never get the Flickr key.
 _SHARED = [settings.DATABASE_URL, settings.IMAGES_URL, *S3_SETTINGS.values()]
+_listening: ContextVar[logging.Handler] = ContextVar("listening")
 
 
 @contextmanager
@@ -55,15 +56,15 @@ class _Job:
 
 
 class _Notices(logging.Handler):
-    """Collects what one thread's batch has to tell the user."""
+    """Collects what one batch has to tell the user, from its thread and those that it starts."""
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[tuple[int, str]] = []
-        self._thread = threading.get_ident()
+        _listening.set(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
+        if _listening.get(None) is self:
             self.lines.append((record.levelno, record.getMessage()))
 
 

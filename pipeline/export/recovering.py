@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from aspects_db.db.downloads import Problem, StoredImage
-from aspects_db.pipeline.images import Failure, Pace, fetch_all, prepare_image
+from aspects_db.pipeline.images import Failure, Pace, Witnesses, fetch_all, prepare_image
 from aspects_db.pipeline.release.format import image_file
 from aspects_db.progress import Progress
 from aspects_db.workspace.files import write_atomically
@@ -73,7 +73,8 @@ def recover_images(
         else:
             found.note(row, NO_ADDRESS)
     done = 0
-    with closing(fetch_all(addresses, Pace(rate), keep)) as batches:
+    in_place = manifest["image_url"].dropna().drop(manifest.index[list(addresses)]).tolist
+    with closing(fetch_all(addresses, Pace(rate), keep, witnesses=Witnesses(in_place))) as batches:
         for batch in batches:
             for row, result in batch.items():
                 found.note(row, result)

@@ -3,6 +3,7 @@
 from aspects_db.pipeline.images.download import download
 from aspects_db.pipeline.images.failures import Failure, Unreachable
 from aspects_db.pipeline.images.fetch import fetch_images
+from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
 from aspects_db.pipeline.images.prepare import prepare_image
 from aspects_db.pipeline.images.schedule import fetch_all
@@ -11,6 +12,7 @@ __all__ = [
     "Failure",
     "Pace",
     "Unreachable",
+    "Witnesses",
     "download",
     "fetch_all",
     "fetch_images",

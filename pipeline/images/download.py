@@ -29,7 +29,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _BROKE_OFF = "the reply broke off"
 _PLACEHOLDER = re.compile(r"/photo_unavailable\w*\.\w+$")
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|\{\s*\")")
-_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II\*\0|MM\0\*")
+_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]")
 _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 
@@ -136,7 +136,7 @@ async def _interpret(reply: aiohttp.ClientResponse, host: str) -> bytes | Proble
         return Failure(host, "an empty reply")
     if _is_page(data, reply.headers.get("Content-Type", "").lower()):
         return Failure(host, "a web page in place of the image")
-    return data
+    return data if _IMAGE.match(data) else Problem.UNDECODABLE
 
 
 def _may_be_cut(reply: aiohttp.ClientResponse, result: bytes | Problem | Failure) -> bool:

@@ -7,13 +7,17 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 
-from sqlalchemy import Connection
-
-from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes, save_outcomes
+from aspects_db.db.downloads import (
+    Outcome,
+    Problem,
+    StoredImage,
+    load_outcomes,
+    load_working_urls,
+    sample_untried_urls,
+)
 from aspects_db.db.photos import Photo, in_chunks, photos_by_row
-from aspects_db.db.takedowns import load_takedowns, load_taken_down
+from aspects_db.db.takedowns import load_taken_down
 from aspects_db.parallel import cluster, run_batches
-from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.failures import (
     ADVICE,
     SKIP_SETTING,
@@ -21,11 +25,12 @@ from aspects_db.pipeline.images.failures import (
     Unreachable,
     describe_failures,
 )
+from aspects_db.pipeline.images.keeping import Keeper, load_banned
+from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
-from aspects_db.pipeline.images.prepare import prepare_image
 from aspects_db.pipeline.images.schedule import fetch_all
 from aspects_db.progress import Progress, silent
-from aspects_db.workspace import ImageStore, Workspace
+from aspects_db.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -36,11 +41,13 @@ _BATCH = 512  # photos for one worker: eight rounds of its connections
 
 
 def fetch_images(
-    workspace: Workspace, rows: Sequence[int], progress: Progress = silent
+    workspace: Workspace, rows: Sequence[int], progress: Progress = silent, *, patient: bool = True
 ) -> dict[int, Outcome]:
     """The lasting outcome of each photo, in the order asked, fetching only those that lack one.
 
     Raises Unreachable, after saving all the rest, if a failure that may pass outlasts the retries.
+    Unless `patient`, as for a reviewer, there are no retries, and a host's pause is such a failure.
+    A photo is reported gone but not saved so, where nothing shows that its host works.
     """
     rows = list(dict.fromkeys(map(int, rows)))
     outcomes = _settled(workspace, rows)
@@ -49,8 +56,11 @@ def fetch_images(
     if missing := [row for row in rows if row not in outcomes]:
         held = len(outcomes)
         progress(_LABEL, 0, len(missing))
-        fetch = partial(_fetch_elsewhere, give_up=not skip) if cluster.get() else _fetch_here
-        with closing(fetch(workspace, missing)) as batches:
+        if cluster.get():
+            batches = _fetch_elsewhere(workspace, missing, give_up=not skip)
+        else:
+            batches = _fetch_here(workspace, missing, patient)
+        with closing(batches):
             for batch in batches:
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
                 outcomes |= _lasting(batch)
@@ -69,7 +79,7 @@ def _settled(workspace: Workspace, rows: Sequence[int]) -> dict[int, Outcome]:
     """The outcomes of those that need no fetching."""
     with workspace.database.read() as connection:
         outcomes = load_outcomes(connection, rows)
-        banned = _banned(workspace, connection)
+        banned = load_banned(workspace, connection)
     images = {row: one for row, one in outcomes.items() if isinstance(one, StoredImage)}
     held = workspace.images.holding({image.sha256 for image in images.values()})
     for row, image in images.items():
@@ -79,27 +89,22 @@ def _settled(workspace: Workspace, rows: Sequence[int]) -> dict[int, Outcome]:
     return outcomes | dict.fromkeys(refused, Problem.TAKEN_DOWN)
 
 
-def _fetch_here(workspace: Workspace, rows: Sequence[int]) -> Generator[Results]:
+def _fetch_here(
+    workspace: Workspace, rows: Sequence[int], patient: bool = True
+) -> Generator[Results]:
     """A few batches a second, each saved before it is yielded."""
-    database, store = workspace.database, workspace.images
-    with database.read() as connection:
-        taken, banned = load_taken_down(connection), _banned(workspace, connection)
-        addresses = {
-            row: address_of(photo)
-            for chunk in in_chunks(rows)
-            for row, photo in photos_by_row(connection, chunk).items()
-            if not taken.covers(*photo.key, photo.owner)
-        }
+    with workspace.database.read() as connection:
+        photos = photos_by_row(connection, rows)
+    keeper, witnesses = Keeper(workspace, photos), witnesses_of(workspace)
+    addresses = {row: address_of(photos[row]) for row in rows if not keeper.is_taken_down(row)}
     yield {row: Problem.TAKEN_DOWN for row in rows if row not in addresses}
-    pace = Pace(workspace.spec.crawl.downloads_per_second, database)
-    ordered = {row: addresses[row] for row in rows if row in addresses}
-    keep = partial(_keep, store, banned)
-    with closing(fetch_all(ordered, pace, keep, store.writers)) as batches:
+    pace = Pace(workspace.spec.crawl.downloads_per_second, workspace.database)
+    writers = workspace.images.writers
+    batches = fetch_all(addresses, pace, keeper.keep, writers, witnesses=witnesses, patient=patient)
+    with closing(keeper), closing(batches):
         for batch in batches:
-            if lasting := _lasting(batch):
-                with database.write() as connection:
-                    save_outcomes(connection, lasting)
-            yield batch
+            proven = {r: one for r, one in _lasting(batch).items() if r not in witnesses.unproven}
+            yield batch | keeper.save(proven)
 
 
 def _fetch_elsewhere(
@@ -126,22 +131,17 @@ def _lasting(batch: Results) -> dict[int, Outcome]:
     return {row: one for row, one in batch.items() if not isinstance(one, Failure)}
 
 
-def _banned(workspace: Workspace, connection: Connection) -> BannedImages:
-    phashes = load_takedowns(connection, "phash")
-    return BannedImages(phashes, workspace.spec.filters.duplicate_distance)
+def witnesses_of(workspace: Workspace) -> Witnesses:
+    def working() -> list[str]:
+        with workspace.database.read() as connection:
+            return load_working_urls(connection)
+
+    def untried() -> list[str]:
+        with workspace.database.read() as connection:
+            return sample_untried_urls(connection, load_taken_down(connection))
+
+    return Witnesses(working, untried)
 
 
 def address_of(photo: Photo) -> str | Path:
     return Path(photo.file) if photo.file else photo.image_url or ""
-
-
-def _keep(store: ImageStore, banned: BannedImages, row: int, data: bytes) -> Outcome:
-    """The file is stored before its outcome is, so a kill leaves no outcome without a file."""
-    prepared = prepare_image(data)
-    if isinstance(prepared, Problem):
-        return prepared
-    jpeg, image = prepared
-    if image.phash in banned:
-        return Problem.TAKEN_DOWN
-    store.put(image.sha256, jpeg)
-    return image

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images.download import Client
 from aspects_db.pipeline.images.failures import Failure
+from aspects_db.pipeline.images.misses import HOPELESS, SUSPICIOUS, Job, Misses, Witnesses
 from aspects_db.pipeline.images.pace import MAX_PAUSE_SECONDS, Pace, Turns
 
 logger = logging.getLogger(__name__)
@@ -42,22 +43,16 @@ class Run:
     pace: Pace
     connections: asyncio.Semaphore
     deliver: Callable[[int, bytes | Problem | Failure], Awaitable[None]]
-
-
-@dataclass(slots=True)
-class _Job:
-    key: int
-    url: str
-    tries: int = 0
-    started: float = 0
-    spent: float = 0
+    witnesses: Witnesses
+    patient: bool
 
 
 class HostQueue:
     def __init__(self, host: str, urls: Mapping[int, str], run: Run) -> None:
         self._host, self._run, self._turns = host, run, Turns(run.pace, host)
-        self._waiting = deque(_Job(key, url) for key, url in urls.items())
+        self._waiting = deque(Job(key, url) for key, url in urls.items())
         self._undelivered = set(urls)
+        self._misses, self._checking = Misses(host, run.witnesses), False
         self._running, self._at_once = 0, _FIRST_AT_ONCE
         self._changed = asyncio.Event()
         self._down: Failure | None = None
@@ -69,37 +64,57 @@ class HostQueue:
         """Deliver one result for each key."""
         async with asyncio.TaskGroup() as tries:
             while self._undelivered and not self._down:
-                await self._run.connections.acquire()
                 self._changed.clear()
-                if wait := await self._take_turn():
-                    self._run.connections.release()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(min(wait, MAX_PAUSE_SECONDS)):
-                            await self._changed.wait()
-                else:
+                if self._misses.held and not (self._running or self._checking):
+                    await self._question_misses()
+                await self._run.connections.acquire()
+                if not (wait := await self._take_turn()):
                     self._running += 1
                     self._next_probe = time.monotonic() + PROBE_SECONDS
                     tries.create_task(self._try(self._waiting.popleft()))
+                    continue
+                self._run.connections.release()
+                if self._undelivered and not self._down:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(min(wait, MAX_PAUSE_SECONDS)):
+                            await self._changed.wait()
         if self._down:
             for key in self._undelivered:
                 await self._run.deliver(key, self._down)
 
     async def _take_turn(self) -> float:
         """0 if a download may start, or else how long to wait unless something changes."""
-        if not self._waiting or self._running >= self._at_once:
+        at_once = 1 if self._misses.in_a_row >= SUSPICIOUS else self._at_once
+        if self._down or not self._waiting or self._running >= at_once:
             return math.inf
         if self._failures >= _DOUBTFUL and (wait := self._next_probe - time.monotonic()) > 0:
             return wait
         wait = await self._turns.take(len(self._waiting))
         if not self._paused_for and wait > max(_NOTICEABLE_SECONDS, 2 * self._turns.interval):
-            logger.info("%s asked for a pause. Going on in %.0f s.", self._host, wait)
+            if self._run.patient:
+                logger.info("%s asked for a pause. Going on in %.0f s.", self._host, wait)
+            else:
+                self._down = Failure(self._host, f"HTTP 429, asking for a wait of {wait:.0f} s")
         return wait
 
-    async def _try(self, job: _Job) -> None:
+    async def _try(self, job: Job) -> None:
         job.started = time.monotonic()
         result = await self._run.client.download(job.url)
-        if not isinstance(result, Failure):
-            self._note_success(job, len(result))
+        if result is Problem.GONE or result is Problem.UNDECODABLE:
+            self._note_answer(job)
+            self._checking &= job.key is not None
+            self._misses.add(job, result)
+            if self._misses.in_a_row == SUSPICIOUS:
+                self._shuffle()
+        elif not isinstance(result, Failure):
+            self._note_answer(job)
+            # One more download at a time for each that succeeds, but few where images are large.
+            most = min(self._at_once + 1, MAX_CONNECTIONS, _BYTES_AT_ONCE // len(result))
+            self._at_once = max(_FEWEST_AT_ONCE, most)
+            proven, doubted = self._misses.settle(job)
+            self._waiting.extend(doubted)
+            for missed in proven:
+                await self._deliver(missed, missed.miss)
             await self._deliver(job, result)
         elif result.retry_after is not None:
             self._waiting.append(job)
@@ -110,18 +125,35 @@ class HostQueue:
         self._run.connections.release()
         self._changed.set()
 
-    async def _deliver(self, job: _Job, result: bytes | Problem | Failure) -> None:
-        self._undelivered.remove(job.key)
-        await self._run.deliver(job.key, result)
+    async def _deliver(self, job: Job, result: bytes | Problem | Failure) -> None:
+        if job.key is None:
+            self._checking = False
+        else:
+            self._undelivered.remove(job.key)
+            await self._run.deliver(job.key, result)
 
-    def _note_success(self, job: _Job, size: int) -> None:
-        """One more download at a time for each that succeeds, but few where images are large."""
-        most = min(self._at_once + 1, MAX_CONNECTIONS, _BYTES_AT_ONCE // size)
-        self._at_once, self._failures = max(_FEWEST_AT_ONCE, most), 0
+    async def _question_misses(self) -> None:
+        """Check the host, if its misses are many or no other request is left to prove them."""
+        misses = self._misses
+        are_last = len(misses.held) == len(self._undelivered)
+        if not are_last and misses.in_a_row < SUSPICIOUS:
+            return
+        if check := await asyncio.to_thread(misses.next_check):
+            self._waiting.appendleft(check)
+            self._checking = True
+        elif are_last or misses.in_a_row >= HOPELESS:
+            self._down = misses.failure()
+            if not self._down:
+                self._run.witnesses.unproven |= self._undelivered
+                for job in misses.held:
+                    await self._deliver(job, job.miss)
+
+    def _note_answer(self, job: Job) -> None:
+        self._failures = 0
         if job.started > self._paused_at:
             self._paused_for = 0
 
-    def _retry(self, job: _Job, failure: Failure) -> bool:
+    def _retry(self, job: Job, failure: Failure) -> bool:
         """Count a failure, and plan another try if the job is to have one."""
         now = time.monotonic()
         job.tries += 1
@@ -132,21 +164,24 @@ class HostQueue:
         if self._failures == 1:
             self._failing_since = now
         if self._failures == _DOUBTFUL:
-            # Probe all over the list, lest a run of bad addresses be taken for a dead host.
-            self._waiting = deque(random.sample(list(self._waiting), len(self._waiting)))
+            self._shuffle()
         if any(self._failures >= n and now - self._failing_since >= s for n, s in DOWN_AFTER):
             self._down = failure
-        if job.tries >= MAX_TRIES or job.spent >= TRYING_SECONDS:
+        if job.tries >= MAX_TRIES or job.spent >= TRYING_SECONDS or not self._run.patient:
             return False
         rest = FIRST_RETRY_SECONDS * 2 ** (job.tries - 1)
         asyncio.get_running_loop().call_later(rest, self._queue, job)
         return True
 
-    def _queue(self, job: _Job) -> None:
+    def _shuffle(self) -> None:
+        """Probe all over the list, lest a run of bad addresses be taken for a dead host."""
+        self._waiting = deque(random.sample(list(self._waiting), len(self._waiting)))
+
+    def _queue(self, job: Job) -> None:
         self._waiting.append(job)
         self._changed.set()
 
-    async def _pause(self, job: _Job, failure: Failure) -> None:
+    async def _pause(self, job: Job, failure: Failure) -> None:
         asked = failure.retry_after or 0
         if job.started <= self._paused_at:  # sent before the last pause, so no cause to lengthen it
             if asked <= FIRST_PAUSE_SECONDS:
@@ -157,8 +192,8 @@ class HostQueue:
             total = self._paused_for + seconds
             if seconds > _NOTICEABLE_SECONDS and total <= MAX_PAUSE_SECONDS:
                 logger.warning("%s: %s. Pausing for %.0f s.", self._host, failure.reason, seconds)
-        if total > MAX_PAUSE_SECONDS:
+        if total > MAX_PAUSE_SECONDS or not self._run.patient:
             self._down = failure
-        else:
+        if total <= MAX_PAUSE_SECONDS:
             self._paused_at, self._paused_for = time.monotonic(), total
             await self._turns.pause(seconds)

@@ -14,6 +14,7 @@ from aspects_db.pipeline.images.download import Client, host_of
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.files import read_file
 from aspects_db.pipeline.images.hosts import MAX_CONNECTIONS, HostQueue, Run
+from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
 
 T = TypeVar("T")
@@ -27,12 +28,16 @@ def fetch_all(
     pace: Pace,
     finish: Callable[[int, bytes], T],
     spare_threads: int = 0,
+    *,
+    witnesses: Witnesses | None = None,
+    patient: bool = True,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
     Each key gets one result: what `finish` made of the key and its bytes, a lasting Problem, or
     the Failure that outlasted the retries. `finish` runs on all cores, as Pillow lets go of
-    Python's lock, and on `spare_threads` more if it also waits for a network.
+    Python's lock, and on `spare_threads` more if it also waits for a network. Unless `patient`,
+    there are no retries, and a host's pause is a Failure.
     """
     results: deque[tuple[int, T | Problem | Failure]] = deque()
     files: deque[tuple[int, Path]] = deque()
@@ -58,7 +63,8 @@ def fetch_all(
 
     async def fetch() -> None:
         client = Client()
-        run = Run(client, pace, asyncio.Semaphore(MAX_CONNECTIONS), deliver)
+        connections = asyncio.Semaphore(MAX_CONNECTIONS)
+        run = Run(client, pace, connections, deliver, witnesses or Witnesses(), patient)
         async with client.session, asyncio.TaskGroup() as tasks:
             for host, urls in by_host.items():
                 tasks.create_task(HostQueue(host, urls, run).fetch())

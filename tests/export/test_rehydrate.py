@@ -108,7 +108,7 @@ def test_what_is_gone_is_reported_and_the_rest_rebalanced(sandbox, release, rehy
     assert not (out / "release.json").exists()
     sandbox.image_requests.clear()
     assert "revision 2, with 34 images in 2 cells" in rehydrate("--rebalance").stdout
-    assert len(sandbox.image_requests) == 3
+    assert len(sandbox.image_requests) <= 4  # those three, and a check that the host works
     assert verify(rebuilt := read_release(out)) == []
     labels = ["photo_id", "noun", "aspect", "polarity", "split", "zero_shot_split"]
     assert len(rebuilt.manifest[labels].merge(release.manifest[labels])) == 34
@@ -135,8 +135,10 @@ def test_an_outage_never_shrinks_a_release_unasked(sandbox, rehydrate, out, monk
     assert read_release(out).record.removed == {"unreachable": 1, "rebalancing": 1}
 
 
-def test_with_everything_gone_there_is_no_release(sandbox, rehydrate, out):
+def test_with_everything_gone_there_is_no_release(sandbox, rehydrate, out, monkeypatch):
     sandbox.fail_images(faults.status(404))
+    assert "it has no image at any address" in rehydrate("--rebalance", status=1).stderr
+    monkeypatch.setenv("ASPECTS_DB_SKIP_UNREACHABLE", "1")
     for flags in ([], ["--rebalance"]):
         assert "there is no release" in rehydrate(*flags, status=1).stderr
     assert not (out / "release.json").exists()

@@ -6,85 +6,22 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 
-from aspects_db.db.downloads import Problem, StoredImage, load_outcomes
-from aspects_db.db.photos import Photo, count_photos, save_photos
+from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import Pace, Unreachable, fetch_all, fetch_images, hosts
 from aspects_db.pipeline.images import prepare_image as prepare
-from aspects_db.sandbox import Dead, Generated, Quirks, Sandbox, SandboxPhoto, faults
-from tests.support import SPEC
+from aspects_db.sandbox import Dead, Generated, faults
+from tests.images.support import JPEG, add, asked, files, limited, right, saved, unreachable
 
-JPEG = Generated(1).jpeg()
 FETCH = """
 import sys, pathlib
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.workspace import Workspace
 fetch_images(Workspace.open(pathlib.Path(sys.argv[1])), range(1, 11))
 """
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(hosts, "FIRST_RETRY_SECONDS", 0.002)
-    monkeypatch.setattr(hosts, "PROBE_SECONDS", 0.005)
-    monkeypatch.setattr(hosts, "DOWN_AFTER", [(n, wait / 30) for n, wait in hosts.DOWN_AFTER[:1]])
-
-
-@pytest.fixture
-def host():
-    """Start a sandbox and add its photos to a workspace. A photo's id is its row."""
-
-    def start(workspace, count, picture=None, **quirks):
-        with workspace.database.read() as connection:
-            first = count_photos(connection) + 1
-        ids = [str(row) for row in range(first, first + count)]
-        photos = [SandboxPhoto(id, picture=picture) for id in ids]
-        sandbox = stack.enter_context(Sandbox(photos, Quirks(**quirks)))
-        add(workspace, *({"photo_id": id, "image_url": sandbox.image_url(id)} for id in ids))
-        return sandbox, list(map(int, ids))
-
-    with ExitStack() as stack:
-        yield start
-
-
-def add(workspace, *records):
-    with workspace.database.write() as connection:
-        save_photos(connection, [Photo("table", tags=frozenset(), **one) for one in records])
-
-
-def saved(workspace):
-    with workspace.database.read() as connection:
-        return load_outcomes(connection)
-
-
-def files(workspace):
-    return {path.name for path in workspace.images.root.rglob("*") if path.is_file()}
-
-
-def asked(sandbox):
-    """The requests for each row since this was last called."""
-    counts = Counter(int(request.photo_id) for request in sandbox.image_requests)
-    sandbox.image_requests.clear()
-    return counts
-
-
-def right(rows):
-    return {row: prepare(Generated(str(row)).jpeg())[1] for row in rows}
-
-
-def unreachable(workspace, rows):
-    with pytest.raises(Unreachable) as caught:
-        fetch_images(workspace, rows)
-    return caught.value
-
-
-def limited(rate):
-    return SPEC.replace("downloads_per_second = 100000", f"downloads_per_second = {rate}")
 
 
 def test_only_what_is_asked_for_and_not_held_is_fetched(workspace, host):
@@ -126,7 +63,7 @@ def test_a_lasting_problem_costs_one_request_and_stores_no_file(workspace, host,
     sandbox.script_image("2", fault)
     for _ in range(2):
         assert fetch_images(workspace, rows) == {**right([1]), 2: problem}
-    assert asked(sandbox) == {1: 1, 2: 1}
+    assert asked(sandbox)[2] == 1
     assert len(files(workspace)) == 1
 
 
@@ -232,6 +169,21 @@ def test_a_wait_of_an_hour_is_reported_and_not_sat_out(workspace, host):
     assert fetch_images(workspace, rows) == right(rows)
 
 
+def test_a_reviewer_hears_at_once_why_a_host_gives_nothing(workspace, host):
+    sandbox, _ = host(workspace, 3)
+
+    def reason(row):
+        with pytest.raises(Unreachable) as caught:
+            fetch_images(workspace, [row], patient=False)
+        return caught.value.failures[row].reason
+
+    sandbox.script_image("1", faults.status(502))
+    sandbox.script_image("2", faults.status(429, 100))
+    assert [reason(1), reason(2)] == ["HTTP 502", "HTTP 429, asking for a wait of 100 s"]
+    assert reason(3).startswith("HTTP 429, asking for a wait of ")
+    assert asked(sandbox) == {1: 1, 2: 1}
+
+
 def test_endless_429s_end_the_run(workspace, host, monkeypatch):
     monkeypatch.setattr(hosts, "FIRST_PAUSE_SECONDS", 0.05)
     monkeypatch.setattr(hosts, "MAX_PAUSE_SECONDS", 0.2)
@@ -243,7 +195,7 @@ def test_endless_429s_end_the_run(workspace, host, monkeypatch):
 
 def test_parallel_calls_share_one_limit(make_workspace, host):
     workspace = make_workspace(limited(50))
-    sandbox, rows = host(workspace, 60, picture=Dead())
+    sandbox, rows = host(workspace, 60, picture=JPEG)
     start = time.monotonic()
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda part: fetch_images(workspace, rows[part::4]), range(4)))

@@ -1,0 +1,83 @@
+"""Storing images and saving outcomes, while a takedown may come at any moment.
+
+A takedown commits its record and then purges the store. We store a file and then, in the
+transaction that saves its outcome, read the takedowns again. So one of the two sees the other.
+"""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection
+
+from aspects_db.db.downloads import Outcome, Problem, StoredImage, save_outcomes
+from aspects_db.db.photos import Photo
+from aspects_db.db.takedowns import (
+    add_images,
+    add_takedowns,
+    count_takedowns,
+    load_takedowns,
+    load_taken_down,
+)
+from aspects_db.pipeline.images.banned import BannedImages
+from aspects_db.pipeline.images.prepare import prepare_image
+from aspects_db.workspace import Workspace
+
+
+class Keeper:
+    """For these photos, by row. `keep` runs in many threads, and the rest in one."""
+
+    def __init__(self, workspace: Workspace, photos: Mapping[int, Photo]) -> None:
+        self._workspace, self._store, self._photos = workspace, workspace.images, photos
+        self._unsaved: dict[int, StoredImage] = {}
+        self._takedowns = -1
+        self.save({})
+
+    def is_taken_down(self, row: int) -> bool:
+        photo = self._photos[row]
+        return self._taken.covers(*photo.key, photo.owner)
+
+    def keep(self, row: int, data: bytes) -> Outcome:
+        """The file is stored before its outcome is, so a kill leaves no outcome without a file."""
+        prepared = prepare_image(data)
+        if isinstance(prepared, Problem):
+            return prepared
+        jpeg, image = prepared
+        if not self._refuses(row, image):
+            self._store.put(image.sha256, jpeg)
+            self._unsaved[row] = image
+        return image
+
+    def save(self, outcomes: Mapping[int, Outcome]) -> dict[int, Outcome]:
+        """Return them as they were saved."""
+        database = self._workspace.database
+        with database.write() if outcomes else database.read() as connection:
+            self._catch_up(connection)
+            refused = {row: one for row, one in outcomes.items() if self._refuses(row, one)}
+            for row, image in refused.items():
+                if isinstance(image, StoredImage):
+                    self._store.delete(image.sha256)
+                    add_images(connection, [(image.sha256, image.bytes)])
+                    if self.is_taken_down(row):
+                        add_takedowns(connection, "phash", [image.phash])
+            outcomes = {**outcomes, **dict.fromkeys(refused, Problem.TAKEN_DOWN)}
+            save_outcomes(connection, outcomes)
+        for row in outcomes:
+            self._unsaved.pop(row, None)
+        return outcomes
+
+    def close(self) -> None:
+        """Account for the files that an interrupted fetch has stored and not reported."""
+        self.save(self._unsaved)
+
+    def _refuses(self, row: int, outcome: Outcome) -> bool:
+        is_banned = isinstance(outcome, StoredImage) and outcome.phash in self._banned
+        return is_banned or self.is_taken_down(row)
+
+    def _catch_up(self, connection: Connection) -> None:
+        if (count := count_takedowns(connection)) != self._takedowns:
+            self._takedowns, self._taken = count, load_taken_down(connection)
+            self._banned = load_banned(self._workspace, connection)
+
+
+def load_banned(workspace: Workspace, connection: Connection) -> BannedImages:
+    phashes = load_takedowns(connection, "phash")
+    return BannedImages(phashes, workspace.spec.filters.duplicate_distance)

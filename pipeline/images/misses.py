@@ -1,0 +1,120 @@
+"""Telling a dead link from a host that has no image for anyone, as behind a captive portal.
+
+A reply such as 404 is a miss. It is believed once the same host has answered a later request with
+an image. Where no such request comes by itself, another address there is asked as a check.
+"""
+
+import math
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from aspects_db.db.downloads import Problem
+from aspects_db.pipeline.images.download import host_of
+from aspects_db.pipeline.images.failures import Failure
+
+# With 30% of links dead, one request in 20,000 begins a run of so many misses.
+SUSPICIOUS = 8
+HOPELESS = 32  # misses in a row, with no address left to check
+_CHECKS = 12  # from each source, since any address may be a dead link itself
+
+
+@dataclass(slots=True)
+class Job:
+    key: int | None  # None for a check
+    url: str
+    tries: int = 0
+    spent: float = 0
+    asked_again: bool = False
+    # Of its latest try. Times are those of time.monotonic().
+    started: float = 0
+    answered: float = 0
+    miss: Problem = Problem.GONE
+
+
+class Witnesses:
+    """Addresses to check a host with, the likeliest first. A source is read once, if at all."""
+
+    def __init__(self, *sources: Callable[[], Iterable[str]]) -> None:
+        self._sources, self._by_host, self._lock = sources, cache(_by_host), threading.Lock()
+        self.unproven: set[int] = set()
+        """The keys of misses that are reported though nothing shows that their host works."""
+
+    def at(self, host: str) -> Iterator[str]:
+        for source in self._sources:
+            with self._lock:
+                urls = self._by_host(source).get(host, [])
+            yield from _some(urls)
+
+
+def _by_host(source: Callable[[], Iterable[str]]) -> dict[str | None, list[str]]:
+    by_origin, by_host = defaultdict(list), defaultdict(list)
+    for url in source():  # parsing each would take seconds
+        by_origin[tuple(url.split("/", 3)[:3])].append(url)
+    for urls in by_origin.values():
+        by_host[host_of(urls[0])] += urls
+    return by_host
+
+
+def _some(urls: list[str]) -> list[str]:
+    return random.sample(urls, min(len(urls), _CHECKS))
+
+
+class Misses:
+    """Those of one host that are not believed yet."""
+
+    def __init__(self, host: str, witnesses: Witnesses) -> None:
+        self._host, self._witnesses = host, witnesses
+        self.held: list[Job] = []
+        self.in_a_row = 0
+        self._served: list[str] = []  # in this run
+        self._checks: Iterator[Job] | None = None
+        self._missed_checks = 0
+        self._suspect, self._outage_ended = False, -math.inf
+
+    def add(self, job: Job, miss: Problem) -> None:
+        job.miss, job.answered = miss, time.monotonic()
+        self.in_a_row += 1
+        self._suspect |= job.key is None or self.in_a_row >= SUSPICIOUS
+        if job.key is None:
+            self._missed_checks += 1
+        else:
+            self.held.append(job)
+
+    def settle(self, served: Job) -> tuple[list[Job], list[Job]]:
+        """After an image: the misses that it proves, and those that may be an outage's."""
+        self._served.append(served.url)
+        self.in_a_row, self._checks = 0, None
+        earlier = [job for job in self.held if job.answered < served.started]
+        if earlier and self._suspect:
+            self._outage_ended, self._suspect = time.monotonic(), False
+        proven, doubted = [], []
+        for job in earlier:
+            if job.started < self._outage_ended and (self._missed_checks or not job.asked_again):
+                job.asked_again = True
+                doubted.append(job)
+            else:
+                proven.append(job)
+        self.held = [job for job in self.held if job.answered >= served.started]
+        self._missed_checks = 0
+        return proven, doubted
+
+    def next_check(self) -> Job | None:
+        """This may read the database."""
+        if self._checks is None:
+            urls = _some(self._served) or self._witnesses.at(self._host)
+            missed = {job.url for job in self.held}
+            self._checks = (Job(None, url) for url in urls if url not in missed)
+        return next(self._checks, None)
+
+    def failure(self) -> Failure | None:
+        """With nothing left to ask: what is wrong with the host, unless too little is known."""
+        if self._served and self._missed_checks:
+            return Failure(self._host, "it has lost even the images that it has just given")
+        if len(self.held) + self._missed_checks >= SUSPICIOUS:
+            return Failure(self._host, "it has no image at any address that was tried")
+        return None

@@ -1,0 +1,32 @@
+from contextlib import ExitStack
+
+import pytest
+
+from aspects_db.db.photos import count_photos
+from aspects_db.pipeline.images import hosts
+from aspects_db.sandbox import Quirks, Sandbox, SandboxPhoto
+from tests.images.support import add
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(hosts, "FIRST_RETRY_SECONDS", 0.002)
+    monkeypatch.setattr(hosts, "PROBE_SECONDS", 0.005)
+    monkeypatch.setattr(hosts, "DOWN_AFTER", [(n, wait / 30) for n, wait in hosts.DOWN_AFTER[:1]])
+
+
+@pytest.fixture
+def host():
+    """Start a sandbox and add its photos to a workspace. A photo's id is its row."""
+
+    def start(workspace, count, picture=None, **quirks):
+        with workspace.database.read() as connection:
+            first = count_photos(connection) + 1
+        ids = [str(row) for row in range(first, first + count)]
+        photos = [SandboxPhoto(id, picture=picture) for id in ids]
+        sandbox = stack.enter_context(Sandbox(photos, Quirks(**quirks)))
+        add(workspace, *({"photo_id": id, "image_url": sandbox.image_url(id)} for id in ids))
+        return sandbox, list(map(int, ids))
+
+    with ExitStack() as stack:
+        yield start
