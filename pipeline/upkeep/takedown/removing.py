@@ -29,7 +29,7 @@ from aspects_db.db.takedowns import (
 from aspects_db.pipeline.images import Failure, Pace, fetch_all, prepare_image
 from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.evicting import evict_banned
-from aspects_db.pipeline.images.fetch import address_of
+from aspects_db.pipeline.images.fetch import address_of, witnesses_of
 from aspects_db.pipeline.images.files import read_file
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.ledger import read_past, restore, save_takedowns
@@ -109,7 +109,9 @@ def _ban_unseen(workspace: Workspace, photos: Mapping[int, Photo], progress: Pro
     pace = Pace(workspace.spec.crawl.downloads_per_second, workspace.database)
     addresses = {row: address_of(photo) for row, photo in photos.items()}
     done = failed = 0
-    with closing(fetch_all(addresses, pace, describe)) as batches:
+    with closing(
+        fetch_all(addresses, pace, describe, witnesses=witnesses_of(workspace))
+    ) as batches:
         for batch in batches:
             settled = {row: one for row, one in batch.items() if not isinstance(one, Failure)}
             with workspace.database.write() as connection:
