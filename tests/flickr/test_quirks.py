@@ -48,9 +48,9 @@ def test_narrows_by_date_past_4000_results(workspace, serve, past_cap):
 @pytest.mark.parametrize(
     ("quirks", "days", "most_calls"),
     [
-        (Quirks(total_drift=0.1), 5000, 13),
+        (Quirks(total_drift=0.1), 5000, 15),
         (replace(EVERYTHING, failure_rate=0), 5000, 15),
-        (Quirks(window_leak=3600), 3, 13),
+        (Quirks(window_leak=3600), 3, 15),
         (Quirks(window_leak=3600), 0.25, 25),  # an hour holds more than a page
     ],
     ids=["totals drift", "all at once", "dates leak", "whole pages leak"],
@@ -101,6 +101,18 @@ def test_a_short_page_whose_total_agrees_by_chance_is_not_the_end(workspace, ser
         rewritten(lambda listing: listing.update(photo=listing["photo"][:450], total=450, pages=1))
     )
     crawl(edited(workspace, crawl={"tags_per_query": 4}))
+    assert set(stored(workspace)) == ids(photos)
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_one_photo_left_out_of_a_full_page_is_shown_by_exact_totals(workspace, serve, place):
+    def swap_one(listing):
+        rows = listing["photo"]
+        listing["photo"] = [*rows[:100], *rows[101:], rows[-1] | {"id": "0", "tags": "other"}]
+
+    photos = uploads(2000)
+    serve(photos).script_api(*[None] * place, rewritten(swap_one))
+    crawl(workspace)
     assert set(stored(workspace)) == ids(photos)
 
 

@@ -27,6 +27,12 @@ class Step(NamedTuple):
     page: Page  # the newest of them, with Flickr's estimate of the whole query
 
 
+class _Reading(NamedTuple):
+    window: Query  # the dates that the page settled
+    page: Page
+    rest: Query
+
+
 class PhotoLeftOut(Exception):
     """A page lacked a photo of the dates that it covered, so others may have too."""
 
@@ -59,7 +65,8 @@ class Walker:
 
     def __init__(self, finds: Finds, reliability: Reliability, *, careful: bool) -> None:
         self._finds, self._reliability, self._careful = finds, reliability, careful
-        self._totals_due: dict[Query, int] = {}
+        self._previous: _Reading | None = None
+        self._totals_followed = reliability.exact  # the last one did, from the one before it
         self._allows_for_leak = not careful
         self.confirmer = Confirmer(finds, reliability.losses)
         self.left_out = False
@@ -77,14 +84,18 @@ class Walker:
             if not reliability.exact:
                 self._check(query.between(start, query.end), page, is_last=start == query.start)
         if reliability.losses.missed > missed or self._lacks_a_photo(page, query, start):
-            if not self._careful:
-                raise PhotoLeftOut
-            self.left_out = True
+            self._note_loss()
         elif page.photos and _is_small(page) and start == query.start:
             reliability.excesses.append(page.total / len(page.photos))
-        later = sum(date >= reached for date in page.dates)
-        self._totals_due[query.between(query.start, reached - 1)] = page.total - later
+        rest = query.between(query.start, reached - 1)
+        settled = query.between(reached, query.end)
+        self._previous = None if start is None else _Reading(settled, page, rest)
         return Step(reached, page)
+
+    def _note_loss(self) -> None:
+        if not self._careful:
+            raise PhotoLeftOut
+        self.left_out = True
 
     def _first_page(self, query: Query) -> tuple[Page, int | None]:
         """The query's newest photos, and the date from which the page should hold them all."""
@@ -92,12 +103,24 @@ class Walker:
             return found
         for _ in range(_TRIES):
             page = self._finds.fetch(Request(query))
-            due = self._totals_due.get(query, page.total)
-            self._reliability.exact &= adds_up(page, query) and page.total == due
+            self._reliability.exact &= adds_up(page, query)
             if page.photos or page.pages <= 1:
                 break
+        if self._previous and self._previous.rest == query and not self._careful:
+            self._compare_totals(self._previous, page.total)
         start = _covered_from(page, query, self._reliability.exact)
         return (start is None and self._allowing_for_leak(query)) or (page, start)
+
+    def _compare_totals(self, before: _Reading, total: int) -> None:
+        """Where totals have been exact, one that does not follow is a sign of loss before it."""
+        window, page = before.window, before.page
+        follows = total == page.total - sum(date >= window.start for date in page.dates)
+        if self._totals_followed and not follows:
+            self._finds.fetch(Request(window, OLDEST_FIRST))
+            if self._lacks_a_photo(page, window, window.start):
+                self._note_loss()
+        self._totals_followed = follows
+        self._reliability.exact &= follows
 
     def _allowing_for_leak(self, query: Query, tries: int = _TRIES) -> tuple[Page, int] | None:
         """Ask for an earlier end, if photos that leak in past the real one would waste the page.
