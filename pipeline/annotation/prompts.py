@@ -7,14 +7,13 @@ import numpy as np
 from aspects_db.pipeline.annotation.arrays import Array, unit_length
 from aspects_db.pipeline.annotation.files.concepts import Concept
 from aspects_db.pipeline.features import embed_texts
-
-_TEMPLATES = ("a photo of {}.", "a photo of a {}.", "{}")
+from aspects_db.pipeline.features.prompts import prompts_for_any
 
 
 def prompt_vectors(extractor: str, concepts: Sequence[Concept]) -> Array:
     """The mean of a few prompts for each concept, and of the user's own text."""
     prompts = [
-        [template.format(name.lower()) for name in concept.names for template in _TEMPLATES]
+        [text for name in concept.names for text in prompts_for_any(name.lower())]
         + [concept.text.lower()] * (2 if concept.text else 0)
         for concept in concepts
     ]

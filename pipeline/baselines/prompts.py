@@ -16,15 +16,12 @@ from aspects_db.pipeline.baselines.examples import (
 )
 from aspects_db.pipeline.baselines.scores import Floats, Scores
 from aspects_db.pipeline.features import embed_texts
+from aspects_db.pipeline.features.prompts import prompt
 from aspects_db.progress import Progress
 
 PairVectors = dict[tuple[str, int], Floats]  # by adjective and noun
 
 _SHARPNESS = 100  # about the factor from cosines to logits that CLIP and SigLIP learned
-
-
-def prompt(adjective: str, noun: str) -> str:
-    return f"a photo of {'an' if adjective[0] in 'aeiou' else 'a'} {adjective} {noun}."
 
 
 def embed_pairs(
@@ -34,7 +31,7 @@ def embed_pairs(
     words = [word for sides in vocabulary.words for side in sides for word in side]
     seen = zip(train["adjective"], train["noun"].tolist(), strict=True)
     pairs = sorted({*product(words, range(len(vocabulary.nouns))), *seen})
-    texts = [prompt(adjective, vocabulary.nouns[noun]) for adjective, noun in pairs]
+    texts = [prompt(f"{adjective} {vocabulary.nouns[noun]}") for adjective, noun in pairs]
     return dict(zip(pairs, embed_texts(features, texts, progress), strict=True))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from aspects_db.pipeline.features import Features, embed_texts
 from aspects_db.pipeline.features.names import require_models_extra
+from aspects_db.pipeline.features.prompts import prompt
 from aspects_db.pipeline.features.stored import extract_stored
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.review.board import Board
@@ -30,7 +31,7 @@ _COMMON_NOUNS = (
 class Scorer:
     def __init__(self, nouns: Sequence[str]) -> None:
         self._nouns = list(dict.fromkeys([*nouns, *_COMMON_NOUNS]))
-        self._prompts = embed_texts(MODEL, [_prompt(noun) for noun in self._nouns])
+        self._prompts = embed_texts(MODEL, [prompt(noun) for noun in self._nouns])
 
     def score(
         self, words: Words, images: Features, opposite: Features, opposites: Sequence[str]
@@ -89,11 +90,7 @@ def _polarity(words: Words, images: Features, opposite: Features, others: Sequen
     Comparing photos with photos cancels the model's liking for either word.
     """
     adjective, noun = words
-    texts = embed_texts(MODEL, [_prompt(f"{word} {noun}") for word in (adjective, *others)])
+    texts = embed_texts(MODEL, [prompt(f"{word} {noun}") for word in (adjective, *others)])
     direction = texts[0] - texts[1:].mean(axis=0)
     leads = (images @ direction)[:, None] - opposite @ direction
     return float((np.sign(leads).mean() + 1) / 2)
-
-
-def _prompt(phrase: str) -> str:
-    return f"a photo of {'an' if phrase[0] in 'aeiou' else 'a'} {phrase}."
