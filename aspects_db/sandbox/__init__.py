@@ -10,7 +10,7 @@ with Sandbox(photos, Quirks(past_cap="error")) as sandbox:
 """
 
 from aspects_db.sandbox import faults
-from aspects_db.sandbox.demo import demo_population
+from aspects_db.sandbox.demo_photos import demo_population
 from aspects_db.sandbox.photos import Dead, SandboxPhoto
 from aspects_db.sandbox.pictures import Generated
 from aspects_db.sandbox.population import Population

@@ -7,7 +7,7 @@ from aspects_db.errors import BadInput
 from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources.table import read_table
 from aspects_db.pipeline.tables import BadRow
-from aspects_db.sandbox.index import luck
+from aspects_db.sandbox.index import fixed_draw
 from aspects_db.sandbox.photos import SandboxPhoto
 from aspects_db.sandbox.population import FIRST_UPLOAD, LAST_UPLOAD
 
@@ -34,7 +34,7 @@ def corpus_photos(table: Path) -> list[SandboxPhoto]:
         else:
             if (uploaded := row.uploaded) is None:
                 undated.add(row.photo_id)
-                place = luck(0, "uploaded", row.photo_id)
+                place = fixed_draw(0, "uploaded", row.photo_id)
                 uploaded = FIRST_UPLOAD + int(place * (LAST_UPLOAD - FIRST_UPLOAD))
             photos[row.photo_id] = SandboxPhoto(
                 row.photo_id,

@@ -12,7 +12,7 @@ from typing import Any
 
 from PIL import Image
 
-from aspects_db.sandbox.wire import Reply, json_reply
+from aspects_db.sandbox.loopback import Reply, json_reply
 
 Fault = Callable[[Reply], Reply]
 

@@ -50,7 +50,7 @@ class Index:
         )
         self._video = np.array([p.media == "video" for p in self.photos], bool)
         self._content_type = np.array([p.content_type for p in self.photos], np.int32)
-        self.luck = np.array([luck(seed, "order", p.id) for p in self.photos])
+        self.fixed_draw = np.array([fixed_draw(seed, "order", p.id) for p in self.photos])
 
     def find(self, query: Query) -> Rows:
         """The matching rows, oldest first."""
@@ -80,7 +80,7 @@ class Index:
         return found
 
 
-def luck(seed: int, purpose: str, photo_id: str) -> float:
+def fixed_draw(seed: int, purpose: str, photo_id: str) -> float:
     """A photo's own number in [0, 1), whichever other photos there are."""
     # CRCs of similar texts are related, and squaring breaks that.
     mixed = crc32(f"{seed} {purpose} {photo_id}".encode()) ** 2 * 0x9E3779B97F4A7C15

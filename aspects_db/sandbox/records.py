@@ -8,7 +8,7 @@ from hashlib import blake2s
 from typing import Any
 from urllib.parse import quote, unquote
 
-from aspects_db.sandbox.index import luck
+from aspects_db.sandbox.index import fixed_draw
 from aspects_db.sandbox.photos import SandboxPhoto
 from aspects_db.sandbox.quirks import Quirks
 from aspects_db.sandbox.search import Page
@@ -130,7 +130,7 @@ def _search_record(
         record["ownername"] = photo.username
 
     share = quirks.missing_extras
-    small_only = share and luck(quirks.seed, "extras", photo.id) < share
+    small_only = share and fixed_draw(quirks.seed, "extras", photo.id) < share
     if "o_dims" in extras and not small_only:
         record.update(o_width=str(photo.size[0]), o_height=str(photo.size[1]))
     if "original_format" in extras and not small_only:

@@ -87,11 +87,11 @@ def _read_query(arguments: Mapping[str, str], quirks: Quirks) -> Query:
 
 def _sort(index: Index, rows: Rows, sort: str, quirks: Quirks, chance: random.Random) -> Rows:
     if sort.startswith("interestingness") or sort == "relevance":
-        rows = rows[np.argsort(index.luck[rows], kind="stable")]
+        rows = rows[np.argsort(index.fixed_draw[rows], kind="stable")]
         moved = chance.sample(range(len(rows)), round(len(rows) * quirks.unstable_ranking))
         rows[sorted(moved)] = rows[moved]
     elif quirks.date_disorder:
-        shift = (2 * index.luck[rows] - 1) * quirks.date_disorder
+        shift = (2 * index.fixed_draw[rows] - 1) * quirks.date_disorder
         rows = rows[np.argsort(index.uploaded[rows] + shift, kind="stable")]
     return rows if sort.endswith("-asc") else rows[::-1]
 

@@ -16,10 +16,10 @@ from aspects_db.errors import BadInput
 from aspects_db.sandbox import faults, records
 from aspects_db.sandbox.faults import Fault
 from aspects_db.sandbox.index import Index
+from aspects_db.sandbox.loopback import LoopbackServer, Reply, Request, json_reply
 from aspects_db.sandbox.photos import Dead, SandboxPhoto
 from aspects_db.sandbox.quirks import Quirks
 from aspects_db.sandbox.search import Refusal, search
-from aspects_db.sandbox.wire import LoopbackServer, Reply, Request, json_reply
 
 _API_PATH = "/services/rest/"
 _OAUTH_KEY = re.compile(r'oauth_consumer_key="([^"]*)"')

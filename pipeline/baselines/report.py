@@ -1,5 +1,7 @@
 """report.html: the results laid out like the paper's Tables 4 and 5."""
 
+import base64
+import io
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -7,13 +9,16 @@ from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
 
-from aspects_db.pipeline.baselines.plots import TITLES, plot_scores
 from aspects_db.pipeline.baselines.rows import METRICS, ROWS
 from aspects_db.pipeline.baselines.summary import RESAMPLES
 from aspects_db.pipeline.release.format import ReleaseFolder
 
 REPORT_FILE = "report.html"
+_TITLES = dict(zip(METRICS, ("Aspect F1", "Polarity accuracy", "Zero-shot accuracy"), strict=True))
+
+_OURS, _BEST, _PAPER, _RULE = "#3d5a80", "#c2410c", "#98a2b3", "#e7e9ee"
 
 
 def render_report(results: dict[str, Any], release: ReleaseFolder, out: Path) -> str:
@@ -35,8 +40,49 @@ def render_report(results: dict[str, Any], release: ReleaseFolder, out: Path) ->
             for metric in METRICS
         },
         metrics=METRICS,
-        titles=TITLES,
+        titles=_TITLES,
         resamples=RESAMPLES,
-        plot=plot_scores(results),
+        plot=_plot_scores(results),
         release_link=link,
     )
+
+
+def _plot_scores(results: dict[str, Any]) -> str:
+    """A panel for each measure and a line for each row, as a data: address."""
+    details, best = results["details"], results["best_on_dev"]
+    metrics = [metric for metric in METRICS if any(metric in one for one in details.values())]
+    frozen = "" if results["settings"]["finetune"] else ", frozen trunk"
+    titles = [ROWS[row].title + frozen * ROWS[row].is_xresnet for row in details]
+    figure = Figure((11, 1.15 + 0.32 * len(details)), layout="constrained")
+    panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.08})
+    for panel, metric in zip(panels, metrics, strict=True):
+        for line, (row, one) in enumerate(details.items()):
+            if (paper := ROWS[row].paper[METRICS.index(metric)]) is not None:
+                panel.plot(paper, line, "D", color=_PAPER, fillstyle="none", markersize=5)
+            if metric in one:
+                colour = _BEST if row == best else _OURS
+                panel.plot(one[metric]["interval"], [line, line], color=colour, linewidth=1.6)
+                panel.plot(one[metric]["score"], line, "o", color=colour, markersize=5.5)
+        if metric in details.get("statistical", {}):
+            chance = details["statistical"][metric]["score"]
+            panel.axvline(chance, color=_PAPER, linestyle=":", linewidth=1, zorder=0)
+        panel.set_title(_TITLES[metric], loc="left", fontsize=11, fontweight="bold")
+        panel.set_yticks(range(len(details)), titles)
+        panel.set_ylim(len(details) - 0.4, -0.6)
+        panel.grid(color=_RULE)
+        panel.set_axisbelow(True)
+        panel.tick_params(length=0, labelsize=9.5)
+        panel.spines[:].set_visible(False)
+    keys = [
+        panels[0].plot([], [], "o-", color=_OURS, label="this release, with its 95% interval"),
+        panels[0].plot([], [], "o-", color=_BEST, label="the best on dev"),
+        panels[0].plot(
+            [], [], "D", color=_PAPER, fillstyle="none", label="the paper, on other data"
+        ),
+    ]
+    figure.legend(
+        handles=[key for (key,) in keys], loc="outside lower right", ncols=3, frameon=False
+    )
+    output = io.BytesIO()
+    figure.savefig(output, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(output.getvalue()).decode()}"

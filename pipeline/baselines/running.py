@@ -19,12 +19,11 @@ from aspects_db.pipeline.baselines.learners import (
     read_inputs,
     training_alone,
 )
-from aspects_db.pipeline.baselines.mistakes import confident_mistakes
 from aspects_db.pipeline.baselines.prompts import embed_pairs
 from aspects_db.pipeline.baselines.report import REPORT_FILE, render_report
 from aspects_db.pipeline.baselines.rows import ROWS, choose_rows
 from aspects_db.pipeline.baselines.saving import Saved, save_models
-from aspects_db.pipeline.baselines.summary import summarise
+from aspects_db.pipeline.baselines.summary import confident_mistakes, summarise
 from aspects_db.pipeline.baselines.training import train_rows
 from aspects_db.pipeline.features.names import lasting_name
 from aspects_db.pipeline.release.format import read_release

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from aspects_db.pipeline.baselines.examples import ASPECT, POLARITY, Vocabulary
 from aspects_db.pipeline.baselines.experiments import STANDARD, Experiment
@@ -18,6 +19,7 @@ RESAMPLES = 1000
 SEVERAL_CELLS = "aspect_f1_several_cells"
 
 Json = dict[str, Any]
+_MISTAKES_SHOWN = 12
 
 
 def summarise(
@@ -96,3 +98,31 @@ def _names(scorer: Scorer, vocabulary: Vocabulary) -> list[str]:
         cell_name(vocabulary.nouns[noun], vocabulary.aspects[aspect])
         for noun, aspect in zip(scorer.cells["noun"], scorer.cells["aspect"], strict=True)
     ]
+
+
+def confident_mistakes(
+    scores: Scores, test: pd.DataFrame, manifest: pd.DataFrame, vocabulary: Vocabulary
+) -> dict[str, list[dict[str, Any]]]:
+    """The test images on which a model was surest and wrong. They often show a bad tag."""
+    if scores.drawn:
+        return {"polarity": [], "aspect": []}
+    aspects, polarities = test["aspect"].to_numpy(), test["polarity"].to_numpy()
+    margins, probabilities = scores.margins(test), scores.aspect_probabilities()
+    guessed, sure = probabilities.argmax(1), probabilities.max(1)
+    other_side = [
+        vocabulary.words[aspect][int(polarity < 0)][0]
+        for aspect, polarity in zip(aspects, polarities, strict=True)
+    ]
+    images = manifest.loc[test.index, ["photo_id", "file", "noun", "aspect", "adjective"]]
+
+    def surest(wrong: Any, answer: Any, confidence: Any) -> list[dict[str, Any]]:
+        table = images.assign(answer=answer, confidence=confidence)[wrong]
+        top = table.sort_values("confidence", ascending=False, kind="stable").head(_MISTAKES_SHOWN)
+        return [{str(key): value for key, value in row.items()} for row in top.to_dict("records")]
+
+    return {
+        "polarity": surest(margins < 0, other_side, expit(-margins.astype(float))),
+        "aspect": surest(
+            (guessed != aspects) & (sure > 0), np.take(vocabulary.aspects, guessed), sure
+        ),
+    }

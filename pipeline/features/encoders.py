@@ -30,7 +30,7 @@ _AGREEMENT = 0.99993
 _accelerator = threading.Lock()  # a cluster's worker may have several threads
 
 
-class _Tower:
+class _BatchRunner:
     """Runs a network in batches: in bfloat16, if that is faster here and changes little."""
 
     def __init__(
@@ -76,8 +76,8 @@ class Encoder:
         self._prepare: Callable[[Image.Image], Inputs]
         with _loading(model):
             forward = self._load_timm() if model.timm_architecture else self._load_transformers()
-        self._images = _Tower(forward, device, model.has_text_side)
-        self._texts = _Tower(
+        self._images = _BatchRunner(forward, device, model.has_text_side)
+        self._texts = _BatchRunner(
             lambda **ids: _pooled(self._network.get_text_features(**ids)), device, True
         )
 

@@ -75,14 +75,14 @@ def _encode(model: Model, batches: Iterable[Sequence[Path]]) -> Generator[tuple[
     if not cluster.get():
         return run_batches(partial(features_of_batch, model), batches)
     # A worker need not see our disk, so the images travel with their batch.
-    parcels = ([(file.name, file.read_bytes()) for file in files] for files in batches)
-    return run_batches(partial(_features_of_parcel, model), parcels)
+    contents = ([(file.name, file.read_bytes()) for file in files] for files in batches)
+    return run_batches(partial(_features_of_contents, model), contents)
 
 
-def _features_of_parcel(model: Model, parcel: Sequence[tuple[str, bytes]]) -> Features:
+def _features_of_contents(model: Model, images: Sequence[tuple[str, bytes]]) -> Features:
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, str(number), name) for number, (name, _) in enumerate(parcel)]
-        for file, (_, data) in zip(files, parcel, strict=True):
+        files = [Path(folder, str(number), name) for number, (name, _) in enumerate(images)]
+        for file, (_, data) in zip(files, images, strict=True):
             write_atomically(file, data)
         return features_of_batch(model, files)
 

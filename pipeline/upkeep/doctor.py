@@ -1,18 +1,39 @@
 """Checks that this machine, the workspace and the key are ready for a real run."""
 
 import shutil
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
+from aspects_db.db.downloads import Problem
 from aspects_db.db.health import find_damage
-from aspects_db.db.photos import count_photos
+from aspects_db.db.photos import Photo, count_photos, in_chunks
 from aspects_db.errors import AspectsDbError
-from aspects_db.pipeline.upkeep.checks import Check
-from aspects_db.pipeline.upkeep.flickr_checks import probe_flickr
+from aspects_db.pipeline.images import Failure, download, prepare_image
+from aspects_db.pipeline.sources.flickr.client import Client
+from aspects_db.pipeline.sources.flickr.planner import OVERLAP
+from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
+from aspects_db.pipeline.sources.flickr.walking import adds_up
+from aspects_db.spec import Spec, clean_tag
 from aspects_db.thesaurus.loading import find_installed, open_reader
 from aspects_db.workspace import Workspace
 
 _LEAST_DISK = 0.2e9
 _AMPLE_DISK = 15e9  # about what `survey` reckons for a release of the paper's size
+_ATTEMPTS = 4
+_OPENING_SEARCHES = 3
+_DOWNLOADS = 3
+_HARMLESS_LEAK = 300  # seconds
+_UNUSED_TAG = "aspectsdbhasnosuchtag"
+
+
+class Check(NamedTuple):
+    """A line of the report."""
+
+    status: Literal["ok", "warning", "failed"]
+    subject: str
+    finding: str  # and, unless all is well, what to do about it
 
 
 def examine(workspace: Workspace) -> Iterator[Check]:
@@ -22,7 +43,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     if database.status == "failed":
         yield Check("warning", "key", "Not tested: calls are counted in the database. Mend that.")
     else:
-        yield from probe_flickr(workspace)
+        yield from _probe_flickr(workspace)
 
 
 def _wordnet(workspace: Workspace) -> Check:
@@ -65,3 +86,157 @@ def _database(workspace: Workspace) -> Check:
         advice = "Check its permissions, or restore it from a backup."
         return Check("failed", "database", f"{damage}. {advice}")
     return Check("ok", "database", f"Sound, with {photos:,} photos.")
+
+
+def _probe_flickr(workspace: Workspace) -> Iterator[Check]:
+    """A few searches and downloads test what the crawl assumes and Flickr does not document."""
+    try:
+        with Client(workspace, attempts=_ATTEMPTS) as client:
+            yield from _Probes(client, workspace.spec).run()
+    except AspectsDbError as error:
+        yield Check("failed", "key", str(error))
+
+
+class _Probes:
+    def __init__(self, client: Client, spec: Spec) -> None:
+        self._client, self._spec = client, spec
+        self._licenses = tuple(sorted(set(spec.crawl.licenses)))
+
+    def run(self) -> Iterator[Check]:
+        query, page = self._opening_search()
+        yield Check("ok", "key", "Flickr accepts it.")
+        yield self._clock()
+        yield _attempt("empty search", self._empty_search)
+        photos = [photo for photo in page.photos if query.matches(photo)]
+        if not page.photos:
+            yield Check(
+                "warning",
+                "searches",
+                "Your first pairs have no photos, so searches and downloads are untested. "
+                "Check the spec's nouns and adjectives, and crawl.licenses.",
+            )
+            return
+        yield _records(page, photos)
+        if photos:
+            tags = Counter(tag for photo in photos for tag in photo.tags if tag in query.tags)
+            [(commonest, _)] = tags.most_common(1)
+            yield _attempt("tags per query", lambda: self._many_tags(commonest))
+            yield _attempt("order and totals", lambda: self._exactness(query, page))
+            yield _attempt("upload dates", lambda: self._window(query, photos[len(photos) // 2]))
+            yield from _downloads(photos[:_DOWNLOADS])
+
+    def _search(self, query: Query) -> Page:
+        return search(self._client, Request(query), self._spec.crawl.image_size)[0]
+
+    def _opening_search(self) -> tuple[Query, Page]:
+        """The spec's own words, which need no WordNet, and no more than any search allows."""
+        spec = self._spec
+        sides = [side for aspect in spec.aspects.values() for side in (aspect.left, aspect.right)]
+        tags = [clean_tag(side[0] + noun) for noun in spec.noun_list for side in sides]
+        for chunk in list(in_chunks(tags, min(spec.crawl.tags_per_query, 20)))[:_OPENING_SEARCHES]:
+            query = Query(tuple(chunk), self._licenses)
+            if (page := self._search(query)).photos:
+                break
+        return query, page
+
+    def _clock(self) -> Check:
+        if abs(lead := self._client.clock_lead) < OVERLAP / 24:
+            return Check("ok", "clock", "Within an hour of Flickr's.")
+        finding = f"{abs(lead) / 3600:,.0f} hours off Flickr's, which may refuse our signatures."
+        return Check("warning", "clock", f"{finding} Set this machine's clock.")
+
+    def _empty_search(self) -> Check:
+        if self._search(Query((_UNUSED_TAG,), self._licenses)).photos:
+            finding = "A made-up tag has results, so crawls waste calls. Check FLICKR_API_URL."
+            return Check("warning", "empty search", finding)
+        return Check("ok", "empty search", "No results can be told from a failed search.")
+
+    def _many_tags(self, tag: str) -> Check:
+        """A tag that has photos, after as many unused ones as a crawl's query has room for."""
+        size = self._spec.crawl.tags_per_query
+        tags = (*(f"{_UNUSED_TAG}{number}" for number in range(size - 1)), tag)
+        if any(tag in photo.tags for photo in self._search(Query(tags, self._licenses)).photos):
+            return Check("ok", "tags per query", f"The last of {size} tags is searched too.")
+        return Check(
+            "failed",
+            "tags per query",
+            f"Flickr ignored the last of {size} tags, so a crawl would miss photos. Lower "
+            "crawl.tags_per_query; if you have crawled already, then run `crawl --full`.",
+        )
+
+    def _exactness(self, query: Query, page: Page) -> Check:
+        again = self._search(query)
+        if adds_up(page, query) and again == page:
+            return Check("ok", "order and totals", "Exact, so a crawl needs the fewest calls.")
+        return Check(
+            "warning",
+            "order and totals",
+            "Not exact. A crawl will check some searches twice; allow it a third more calls.",
+        )
+
+    def _window(self, query: Query, photo: Photo) -> Check:
+        second = photo.uploaded or 0
+        shown = self._search(replace(query, start=second, end=second))
+        leak = max((abs(date - second) for date in shown.dates), default=0)
+        if not shown.full and photo.photo_id not in shown.ids:
+            problem = f"A search for the second of photo {photo.photo_id}'s upload missed it"
+        elif leak > _HARMLESS_LEAK:
+            problem = f"A search by upload date strayed {leak:,} s outside its dates"
+        else:
+            return Check("ok", "upload dates", "A search keeps to its dates, both ends included.")
+        advice = "so a crawl may miss some photos. Follow it with `crawl --full`."
+        return Check("warning", "upload dates", f"{problem}, {advice}")
+
+
+def _attempt(subject: str, probe: Callable[[], Check]) -> Check:
+    try:
+        return probe()
+    except AspectsDbError as error:
+        return Check("failed", subject, str(error))
+
+
+def _records(page: Page, matching: list[Photo]) -> Check:
+    whole = sum(bool(photo.uploaded and photo.image_url) for photo in matching)
+    if whole == len(page.photos):
+        finding = "Every result has a tag and licence that were asked for, a date and an image."
+        return Check("ok", "records", finding)
+    return Check(
+        "warning" if whole else "failed",
+        "records",
+        f"{len(page.photos) - whole} of {len(page.photos)} results lack the tags or licences that "
+        "were asked for, a date or an image. A crawl spends calls on them; check FLICKR_API_URL.",
+    )
+
+
+def _downloads(photos: list[Photo]) -> Iterator[Check]:
+    urls = {photo.photo_id: photo.image_url for photo in photos if photo.image_url}
+    fetched = {photo_id: download(url) for photo_id, url in urls.items()}
+    good = [
+        photo_id
+        for photo_id, data in fetched.items()
+        if isinstance(data, bytes) and not isinstance(prepare_image(data), Problem)
+    ]
+    finding = f"{len(good)} of {len(photos)} images arrived and decoded"
+    if failure := next((f for f in fetched.values() if isinstance(f, Failure)), None):
+        advice = "Check the network, and after HTTP 429 lower crawl.downloads_per_second."
+        finding = f"{finding}; {failure.place}: {failure.reason}. {advice}"
+        yield Check("warning" if good else "failed", "downloads", finding)
+    elif good:
+        yield Check("ok", "downloads", f"{finding}.")
+    else:
+        advice = "They are gone or unusable. If a later try agrees, lower crawl.image_size."
+        yield Check("warning", "downloads", f"{finding}. {advice}")
+    if good:
+        folder, _, name = urls[good[0]].rpartition("/")
+        yield _missing_image(f"{folder}/{name.replace(good[0], '0', 1)}")
+
+
+def _missing_image(url: str) -> Check:
+    if download(url) == Problem.GONE:
+        return Check("ok", "missing image", "The host says that it is gone.")
+    return Check(
+        "warning",
+        "missing image",
+        "The host does not say that a made-up image is gone, so dead links may stop a build or "
+        "arrive as placeholders. Check any proxy, and look out for placeholders in review.",
+    )

@@ -121,7 +121,7 @@ def test_bfloat16_is_kept_only_where_it_agrees(monkeypatch):
     inputs, weight = torch.randn(24, 1, 16), torch.randn(16, 16)
 
     def error(forward):
-        ours = encoders._Tower(forward, torch.device("cpu"), False)(
+        ours = encoders._BatchRunner(forward, torch.device("cpu"), False)(
             list(inputs), lambda x: {"x": x}
         )
         return np.abs(ours - forward(inputs[:, 0]).numpy()).max()

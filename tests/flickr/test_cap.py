@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from aspects_db.pipeline.sources.flickr import crawl, sweeping
+from aspects_db.pipeline.sources.flickr import batch, crawl
 from aspects_db.sandbox import ALL_QUIRKS, Quirks, SandboxPhoto
 from tests.flickr.support import edited, ids, stored, uploads
 
@@ -45,7 +45,7 @@ def test_every_route_gives_the_same_photos(make_workspace, serve, monkeypatch):
         return set(stored(workspace))
 
     walked = photos_of("walked")
-    monkeypatch.setattr(sweeping, "_SURPLUS_WORTH_SKIPPING", 0)
+    monkeypatch.setattr(batch, "_SURPLUS_WORTH_SKIPPING", 0)
     assert photos_of("sampled") == walked
     sandbox.quirks = replace(ALL_QUIRKS, delay=0)
     assert photos_of("inexact", tags_per_query=5) == walked

@@ -36,7 +36,7 @@ def run() -> None:
 def demo(folder: Path, review: bool) -> None:
     """Run the whole job on generated images from a local stand-in for Flickr."""
     from aspects_db.flows.server import prefect_server
-    from aspects_db.sandbox.tour import answer_review, demo_workspace, serve_demo
+    from aspects_db.sandbox.demo_run import answer_review, demo_workspace, serve_demo
 
     workspace = demo_workspace(folder)
     click.echo(f"The demo's workspace is {folder}. Its photos are generated, not from Flickr.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import median_low
 
 from aspects_db.db.crawl import Overflow
-from aspects_db.pipeline.sources.flickr.finds import Finds
+from aspects_db.pipeline.sources.flickr.results import Results
 from aspects_db.pipeline.sources.flickr.search import (
     NEWEST_FIRST,
     OLDEST_FIRST,
@@ -44,13 +44,13 @@ class Losses:
 class Confirmer:
     """`usual` is the factor by which totals overstate when nothing is missing."""
 
-    def __init__(self, finds: Finds, losses: Losses) -> None:
-        self._finds, self._losses = finds, losses
+    def __init__(self, results: Results, losses: Losses) -> None:
+        self._results, self._losses = results, losses
         self.overflows: list[Overflow] = []
 
     @property
     def _leak(self) -> int:
-        return min(max(self._finds.leak, _LEAST_LEAK), _MOST_LEAK)
+        return min(max(self._results.leak, _LEAST_LEAK), _MOST_LEAK)
 
     @staticmethod
     def is_hiding(claimed: int, shown: int, usual: float) -> bool:
@@ -80,7 +80,7 @@ class Confirmer:
             for part in parts:
                 self.exhaust(part, [], usual)
         elif self._confirm(query, [], usual, last_resort=True) is not None:
-            found = len(self._finds.matching(query))
+            found = len(self._results.matching(query))
             self.overflows.append(
                 Overflow(query.tags[0], query.licenses[0], query.start, query.end, found)
             )
@@ -89,14 +89,14 @@ class Confirmer:
         self, query: Query, totals: list[int], usual: float, last_resort: bool = False
     ) -> Page | None:
         """Read until nothing new shows. If that fails, return a page by which to split."""
-        seen = {photo.photo_id for photo in self._finds.matching(query)}
+        seen = {photo.photo_id for photo in self._results.matching(query)}
         shown, beyond_reach = 0, False
         while True:
             # Another order and page size, so that Flickr is unlikely to leave out the same photos.
             turn = len(totals)
             sort = OLDEST_FIRST if turn % 2 else NEWEST_FIRST
             request = Request(query, sort, per_page=PER_PAGE - 7 * (turn // 2))
-            first = self._finds.fetch(request)
+            first = self._results.fetch(request)
             too_many = first.total > RESULT_LIMIT or _wide(query, self._leak)
             if _crowded(first) and too_many and not last_resort:
                 return first
@@ -132,7 +132,7 @@ class Confirmer:
         more = first.full or first.pages > 1 or not due <= ids
         while more and (len(pages) + 1) * first.per_page <= RESULT_LIMIT:
             try:
-                page = self._finds.fetch(replace(request, page=len(pages) + 1))
+                page = self._results.fetch(replace(request, page=len(pages) + 1))
             except TooDeep:
                 return pages, False
             pages.append(page)

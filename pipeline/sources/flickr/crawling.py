@@ -8,11 +8,11 @@ from functools import partial
 
 from aspects_db.db import crawl as state
 from aspects_db.db.photos import save_photos
+from aspects_db.pipeline.sources.flickr.batch import BatchSearch
 from aspects_db.pipeline.sources.flickr.client import Client
-from aspects_db.pipeline.sources.flickr.finds import Finds
 from aspects_db.pipeline.sources.flickr.planner import cap_of, plan_crawl
+from aspects_db.pipeline.sources.flickr.results import Results
 from aspects_db.pipeline.sources.flickr.search import RESULT_LIMIT, Query
-from aspects_db.pipeline.sources.flickr.sweeping import Sweep
 from aspects_db.pipeline.sources.flickr.walking import PhotoLeftOut, Reliability, Walker
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
@@ -73,17 +73,17 @@ class _Run:
             if batch is None:
                 return
             try:
-                self._sweep(batch, tick)
+                self._search(batch, tick)
             except PhotoLeftOut:
                 self._doubt(batch)
 
-    def _sweep(self, batch: state.Batch, tick: Callable[[], None]) -> None:
+    def _search(self, batch: state.Batch, tick: Callable[[], None]) -> None:
         database = self._workspace.database
         query = Query(batch.tags, batch.licenses, batch.since)
-        finds = Finds(self._workspace, self._client, batch.id, query)
-        walker = Walker(finds, self._reliability, careful=batch.careful)
-        sweep = Sweep(query, finds, walker, cap_of(self._workspace.spec), self._started)
-        for photos in sweep.steps():
+        results = Results(self._workspace, self._client, batch.id, query)
+        walker = Walker(results, self._reliability, careful=batch.careful)
+        search = BatchSearch(query, results, walker, cap_of(self._workspace.spec), self._started)
+        for photos in search.steps():
             if photos:
                 with database.write() as connection:
                     self.new_photos += save_photos(connection, photos)
@@ -92,7 +92,7 @@ class _Run:
             self._doubt(batch)
         overflows = walker.confirmer.overflows
         with database.write() as connection:
-            state.finish_batch(connection, batch, self._covered(), sweep.capped, overflows)
+            state.finish_batch(connection, batch, self._covered(), search.capped, overflows)
             if self._reliability.exact:
                 self._taken_as_exact.append(batch.id)
             elif lucky := self._taken_as_exact[-_REACH_OF_DOUBT:]:

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from aspects_db.pipeline.sources.flickr.confirming import Confirmer, Losses
-from aspects_db.pipeline.sources.flickr.finds import Finds
+from aspects_db.pipeline.sources.flickr.results import Results
 from aspects_db.pipeline.sources.flickr.search import OLDEST_FIRST, Page, Query, Request
 
 _SHARED = 10  # photos of a page that the next search must show again
@@ -63,12 +63,12 @@ class Reliability:
 class Walker:
     """For one batch. Unless it is `careful`, it raises PhotoLeftOut on finding that it must be."""
 
-    def __init__(self, finds: Finds, reliability: Reliability, *, careful: bool) -> None:
-        self._finds, self._reliability, self._careful = finds, reliability, careful
+    def __init__(self, results: Results, reliability: Reliability, *, careful: bool) -> None:
+        self._results, self._reliability, self._careful = results, reliability, careful
         self._previous: _Reading | None = None
         self._totals_followed = reliability.exact  # the last one did, from the one before it
         self._allows_for_leak = not careful
-        self.confirmer = Confirmer(finds, reliability.losses)
+        self.confirmer = Confirmer(results, reliability.losses)
         self.left_out = False
 
     def step(self, query: Query) -> Step:
@@ -102,7 +102,7 @@ class Walker:
         if found := self._allowing_for_leak(query):
             return found
         for _ in range(_TRIES):
-            page = self._finds.fetch(Request(query))
+            page = self._results.fetch(Request(query))
             self._reliability.exact &= adds_up(page, query)
             if page.photos or page.pages <= 1:
                 break
@@ -116,7 +116,7 @@ class Walker:
         window, page = before.window, before.page
         follows = total == page.total - sum(date >= window.start for date in page.dates)
         if self._totals_followed and not follows:
-            self._finds.fetch(Request(window, OLDEST_FIRST))
+            self._results.fetch(Request(window, OLDEST_FIRST))
             if self._lacks_a_photo(page, window, window.start):
                 self._note_loss()
         self._totals_followed = follows
@@ -127,7 +127,7 @@ class Walker:
 
         That is safe only if the reply still shows the photos already known just before the end.
         """
-        end, leak, matching = query.end, self._finds.leak, self._finds.matching
+        end, leak, matching = query.end, self._results.leak, self._results.matching
         known = matching(query)
         if not (
             tries
@@ -137,10 +137,10 @@ class Walker:
             and len(matching(replace(query, start=end + 1, end=end + leak))) > _LEAST_PROGRESS
         ):
             return None
-        page = self._finds.fetch(Request(replace(query, end=end - leak)))
+        page = self._results.fetch(Request(replace(query, end=end - leak)))
         start = _covered_from(page, query, exact=False)
         if start is None:
-            is_wider = self._finds.leak > leak  # than it had been seen to be
+            is_wider = self._results.leak > leak  # than it had been seen to be
             return self._allowing_for_leak(query, tries - 1) if is_wider else None
         self._allows_for_leak = bool(page.photos) and not self._lacks_a_photo(page, query, start)
         return (page, start) if self._allows_for_leak else None
@@ -151,13 +151,13 @@ class Walker:
         usual = reliability.usual_excess
         claimed = page.total if is_last and _is_small(page) else 0
         if self.confirmer.is_hiding(claimed, shown, usual) or (
-            not shown and self._finds.matching(window)
+            not shown and self._results.matching(window)
         ):
             self.confirmer.exhaust(window, [page.total], usual)
         elif shown:
             reliability.pages_since_check += 1
             if claimed > usual * shown or shown < len(page.photos) or reliability.check_is_due:
-                again = self._finds.fetch(Request(window, OLDEST_FIRST))
+                again = self._results.fetch(Request(window, OLDEST_FIRST))
                 reliability.checked_photos += len(page.ids & again.ids)
                 reliability.checked_pages += 1
                 reliability.pages_since_check = 0
@@ -166,7 +166,7 @@ class Walker:
         """An empty page is an outage, which no other page shares."""
         if start is None or not page.photos:
             return False
-        known = self._finds.matching(query.between(start, query.end))
+        known = self._results.matching(query.between(start, query.end))
         return not {photo.photo_id for photo in known} <= page.ids
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from aspects_db.db.photos import Photo
-from aspects_db.pipeline.sources.flickr.finds import Finds
+from aspects_db.pipeline.sources.flickr.results import Results
 from aspects_db.pipeline.sources.flickr.sampling import Cap, Periods, Unsearched
 from aspects_db.pipeline.sources.flickr.search import Page, Query
 from aspects_db.pipeline.sources.flickr.walking import Step, Walker
@@ -14,9 +14,9 @@ from aspects_db.pipeline.sources.flickr.walking import Step, Walker
 _SURPLUS_WORTH_SKIPPING = 8000
 
 
-class Sweep:
-    def __init__(self, query: Query, finds: Finds, walker: Walker, cap: Cap, now: int) -> None:
-        self._query, self._finds, self._walker, self._cap = query, finds, walker, cap
+class BatchSearch:
+    def __init__(self, query: Query, results: Results, walker: Walker, cap: Cap, now: int) -> None:
+        self._query, self._results, self._walker, self._cap = query, results, walker, cap
         self._periods = Periods(query.start, now)
         self._unsearched = {tag: Unsearched(self._periods) for tag in query.tags}
         self._given: set[str] = set()
@@ -40,8 +40,8 @@ class Sweep:
             self._step(list(ends), max(ends.values()))
             yield []
         for tag, unsearched in self._unsearched.items():
-            kept = self._cap.sample(self._finds.by_tag[tag], unsearched).photos
-            if unsearched.ends or len(kept) < len(self._finds.by_tag[tag]):
+            kept = self._cap.sample(self._results.by_tag[tag], unsearched).photos
+            if unsearched.ends or len(kept) < len(self._results.by_tag[tag]):
                 self.capped.add(tag)
             if photos := self._once(kept):
                 yield photos
@@ -56,7 +56,7 @@ class Sweep:
     def _certain(self, searched: Query) -> Iterator[Photo]:
         """Photos whose turn comes before the cap even if every period has as many."""
         sure_turns = self._cap.per_pair // len(self._periods.newest_first)
-        for photo in self._finds.matching(searched):
+        for photo in self._results.matching(searched):
             for tag in photo.tags.intersection(searched.tags):
                 place = tag, self._periods.of(photo)
                 self._turns[place] += 1
@@ -69,13 +69,13 @@ class Sweep:
         for tag in tags:
             shown = sum(tag in photo.tags for photo in page.photos)
             to_come = shown * (page.total / max(len(page.photos), 1) - 1)
-            room = max(self._cap.per_pair - len(self._finds.by_tag[tag]), 0)
+            room = max(self._cap.per_pair - len(self._results.by_tag[tag]), 0)
             if to_come > room:
                 surplus[tag] = to_come - room
         return list(surplus) if sum(surplus.values()) > _SURPLUS_WORTH_SKIPPING else []
 
     def _wanting(self, tags: Sequence[str]) -> dict[str, set[int]]:
-        samples = {t: self._cap.sample(self._finds.by_tag[t], self._unsearched[t]) for t in tags}
+        samples = {t: self._cap.sample(self._results.by_tag[t], self._unsearched[t]) for t in tags}
         return {tag: sample.wanting for tag, sample in samples.items() if sample.wanting}
 
     def _once(self, photos: Iterable[Photo]) -> list[Photo]:

@@ -15,7 +15,7 @@ from aspects_db.pipeline.review.approval import approve
 from aspects_db.pipeline.review.sheet import import_verdicts
 from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
-from aspects_db.sandbox.demo import demo_population
+from aspects_db.sandbox.demo_photos import demo_population
 from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.server import Sandbox
 from aspects_db.workspace import Workspace, write_atomically

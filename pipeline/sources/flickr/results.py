@@ -12,7 +12,7 @@ from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, read
 from aspects_db.workspace import Workspace
 
 
-class Finds:
+class Results:
     """Replies are stored until the batch is done, so a rerun replays them at no cost in calls."""
 
     def __init__(self, workspace: Workspace, client: Client, batch: int, query: Query) -> None:
