@@ -67,8 +67,8 @@ def _front_matter(shareable: Shareable, format: str) -> Iterable[str]:
 def _attribution(manifest: pd.DataFrame) -> bytes:
     licenses = licenses_of(manifest)
     credits = manifest[["sha256", "source", "photo_id", "title", "owner", "page_url"]].assign(
-        license=[one.name or UNKNOWN.name for one in licenses],
-        license_url=[one.url for one in licenses],
+        license=pd.array([one.name or UNKNOWN.name for one in licenses], "string"),
+        license_url=pd.array([one.url for one in licenses], "string"),
         owner_name=manifest["owner_name"],
     )
     # A spreadsheet would run a cell that begins like a formula.

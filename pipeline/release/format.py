@@ -168,7 +168,7 @@ def licenses_of(manifest: pd.DataFrame) -> list[License]:
 def _with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     if not (missing := [name for name in ADDED_COLUMNS if name not in manifest]):
         return manifest
-    numbers = manifest["license"].astype("Int64").to_numpy(object, na_value=None).tolist()
+    numbers = manifest["license"].astype("Int64").astype("string").fillna("").tolist()
     implied = license_columns(numbers)
     return manifest.assign(**{name: implied.get(name) for name in missing})
 

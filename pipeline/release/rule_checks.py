@@ -41,7 +41,7 @@ def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
 def check_licenses(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
     allowed = set(record.spec.crawl.licenses)
     columns = manifest[["photo_id", "license", "license_name"]]
-    for photo_id, number, name in columns.to_numpy(object, na_value=None):
+    for photo_id, number, name in columns.astype(object).where(columns.notna(), None).to_numpy():
         named = read_license(name)
         if number != named.flickr_id:
             yield f"photo {photo_id} has licence {number}, which is not Flickr's id for {name}"

@@ -259,7 +259,7 @@ def _read_terms(match: re.Match[str], words: str) -> License | None:
 
 def _freedom(license: License) -> tuple[int, bool, str]:
     """Least for the licence that allows least. Of one family, the better described comes first."""
-    order = [
+    order: list[tuple[int, ...] | None] = [
         (),
         (ALL_RIGHTS_RESERVED,),
         *_FAMILIES.values(),
