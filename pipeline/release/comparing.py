@@ -35,7 +35,8 @@ class Difference:
 
 
 def compare(old: pd.DataFrame, new: pd.DataFrame) -> Difference:
-    old, new = (one.assign(license=one["license_name"]) for one in (old, new))  # many have no id
+    # Many licences have no id. And a join with gaps on one side would turn its 1 into 1.0.
+    old, new = (one.assign(license=one["license_name"]).astype("string") for one in (old, new))
     rows = old.merge(new, "outer", on=[*CELL, *_KEY], suffixes=("", "_new"), indicator="held")
     cells = []
     for (noun, aspect), cell in rows.groupby(CELL):
@@ -54,7 +55,7 @@ def compare(old: pd.DataFrame, new: pd.DataFrame) -> Difference:
 
 
 def _differing(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    before, after = (rows[name].astype("string").fillna("") for name in (column, f"{column}_new"))
+    before, after = (rows[name].fillna("") for name in (column, f"{column}_new"))
     return rows[before != after]
 
 

@@ -89,6 +89,8 @@ def test_a_removed_tag_leaves_the_next_release_and_not_the_last(workspace, corre
     assert (len(first.manifest), len(second.manifest)) == (8, 6)
     assert "0" not in set(second.manifest["photo_id"])
     cli("verify", first.path)
+    [cell] = json.loads(cli("diff", first.path, second.path, "--json").stdout)["cells"]
+    assert (len(cell["went"]), cell["came"], cell["changed"]) == (2, [], {})
 
 
 def test_a_corrected_url_is_fetched_and_the_old_pixels_go(workspace, correct, serve):
