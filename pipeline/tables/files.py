@@ -62,7 +62,7 @@ def guess_encoding(path: Path) -> str:
         lines = iter(partial(stream.readline, _BLOCK), b"")
         sample = list(islice(filterfalse(bytes.isascii, lines), 100)) or [b"ascii"]
     # The library rules an encoding out at one stray byte, which must not decide for the whole file.
-    sound = [line for line in sample if line.decode(errors="ignore").encode() == line]
+    sound = [one for one in sample if 0 not in one and one.decode(errors="ignore").encode() == one]
     line = (sound if 2 * len(sound) >= len(sample) else sample)[0]
     line += b"\0" * (len(line) % 2)  # a UTF-16 line ends a byte later
     return UnicodeDammit(line, user_encodings=_ENCODINGS).original_encoding or "utf-8"

@@ -87,6 +87,11 @@ def test_every_form_gives_the_same_values(read, form):
     assert [row.values for row in read(FORMS[form])] == VALUES
 
 
+def test_utf_16_whose_bytes_are_also_utf_8(read):
+    rows = read("id,tags\n1,苗\n2,苗\n".encode("utf-16"))
+    assert [row.values["tags"] for row in rows] == ["苗", "苗"]
+
+
 def test_ascii_is_read_without_a_word(read, caplog):
     assert read("id,tags\n1,a\n") == [Row(2, {"id": "1", "tags": "a"})]
     assert not caplog.text
