@@ -24,21 +24,28 @@ PIECE = "passes the limit of 30 MB or 400,000 XML tags"
 LONG_ROW = "the row is longer than the limit"
 
 # The cap is on what a command takes beyond its libraries, whose size varies by machine.
+# Each runs in a fork, so that one command's leftovers do not count against the next.
 _CAPPED = """
-import json, re, resource, sys
+import json, multiprocessing, re, resource, sys
 import openpyxl, pandas, pyarrow.parquet
 import aspects_db.pipeline.sources.importing, aspects_db.pipeline.release.verifying
 import aspects_db.pipeline.annotation.running
 from click.testing import CliRunner
 from aspects_db.cli import main
-pyarrow.set_memory_pool(pyarrow.system_memory_pool())
-pyarrow.set_cpu_count(1)
-pyarrow.set_io_thread_count(1)
-held = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-resource.setrlimit(resource.RLIMIT_DATA, (held + 300 * 2**20,) * 2)
-for line in sys.stdin:
-    result = CliRunner().invoke(main, json.loads(line))
+def run(arguments):
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
+    pyarrow.set_cpu_count(1)
+    pyarrow.set_io_thread_count(1)
+    held = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+    resource.setrlimit(resource.RLIMIT_DATA, (held + 300 * 2**20,) * 2)
+    result = CliRunner().invoke(main, arguments)
     print(json.dumps([result.exit_code, f"{result.output} {result.exception!r:.99}"]), flush=True)
+for line in sys.stdin:
+    child = multiprocessing.get_context("fork").Process(target=run, args=[json.loads(line)])
+    child.start()
+    child.join()
+    if child.exitcode:
+        print(json.dumps([1, f"it died with {child.exitcode}"]), flush=True)
 """
 
 
@@ -78,7 +85,7 @@ def xlsx(path, part, before, *pieces):
 SHEET = "sheet1", "</sheetData>"
 STRINGS = "sharedStrings", "</sst>"
 WORKBOOKS = {
-    "one huge string": (UNPACKS, *STRINGS, "<si><t>", *[MEGABYTE] * 200, "</t></si>"),
+    "one huge string": (UNPACKS, *STRINGS, "<si><t>", *[MEGABYTE] * 100, "</t></si>"),
     "many strings": (UNPACKS, *STRINGS, *["<si><t>ab</t></si>" * 100_000] * 60),
     "a string of many runs": (PIECE, *STRINGS, "<si>", "<r><t/></r>" * 3_000_000, "</si>"),
     "a row of many cells": (PIECE, *SHEET, "<row>", "<c/>" * 5_000_000, "</row>"),

@@ -43,7 +43,8 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
     at, separator = trials[wanted.choose(_split(top[at], one) for at, one in trials)]
     header = _split(top[at], separator)
     positions = wanted.locate(header).items()
-    for line, values in _records(chain(top[at + 1 :], lines), at + 2, separator, header, wanted):
+    lines, top = chain(iter(top[at + 1 :]), lines), []  # to let go of them once they are read
+    for line, values in _records(lines, at + 2, separator, header, wanted):
         cells = [cell.strip() for cell in values] + [""] * (len(header) - len(values))
         if isinstance(values, str):
             yield BadRow(line, values)

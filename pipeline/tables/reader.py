@@ -95,4 +95,5 @@ def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
                     "as `jq -c '.[]'` does."
                 )
             is_json = re.match(r"\s*\{", opening) or {".jsonl", ".ndjson"} & set(path.suffixes)
-            yield from (read_json_lines if is_json else read_delimited)(chain(top, lines), wanted)
+            lines, top = chain(iter(top), lines), []  # to let go of them once they are read
+            yield from (read_json_lines if is_json else read_delimited)(lines, wanted)
