@@ -55,9 +55,10 @@ def load_outcomes(connection: Connection, rows: Sequence[int] | None = None) -> 
     }
 
 
-def scan_outcomes(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Every fetched photo's (row, problem, phash), in flat memory."""
+def scan_outcomes(connection: Connection, after: float = 0) -> Iterator[Row[*tuple[Any, ...]]]:
+    """The (row, problem, phash) of every photo fetched after a time, in flat memory."""
     query = select(*downloads.c["photo", "problem"], images.c.phash).outerjoin(images)
+    query = query.where(downloads.c.at > after)
     return iter(connection.execute(query.execution_options(yield_per=10_000)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
@@ -15,6 +15,13 @@ from aspects_db.db.tables import (
     takedowns,
 )
 from aspects_db.events import Approval, Event, Kind
+
+
+class Stamp(NamedTuple):
+    """Of a table whose rows each say when they were written."""
+
+    rows: int
+    latest: float
 
 
 def append_events(connection: Connection, events: Iterable[Event]) -> list[int]:
@@ -53,13 +60,6 @@ def action_events(connection: Connection, action: str) -> list[int | None]:
     return list(connection.scalars(query))
 
 
-def load_reviewers(connection: Connection) -> list[str]:
-    """Every name in the log, in the order of first appearance."""
-    name = review_events.c.reviewer
-    query = select(name).group_by(name).order_by(func.min(review_events.c.id))
-    return list(connection.scalars(query))
-
-
 def add_approval(connection: Connection, approval: Approval) -> None:
     connection.execute(insert(approvals), asdict(approval))
 
@@ -70,9 +70,15 @@ def last_approval(connection: Connection) -> Approval | None:
     return Approval(**row._asdict()) if row else None
 
 
-def photos_stamp(connection: Connection) -> tuple[object, ...]:
-    """A value that changes whenever the photos under review do."""
-    times = photos.c.seen_at, downloads.c.at, takedowns.c.at
-    return tuple(
-        tuple(connection.execute(select(func.count(at), func.max(at))).one()) for at in times
-    )
+def photos_stamp(connection: Connection) -> tuple[Stamp, ...]:
+    """A value that changes whenever the photos' records or the takedowns do."""
+    return _stamp(connection, photos.c.seen_at), _stamp(connection, takedowns.c.at)
+
+
+def downloads_stamp(connection: Connection) -> Stamp:
+    return _stamp(connection, downloads.c.at)
+
+
+def _stamp(connection: Connection, at: ColumnElement[float]) -> Stamp:
+    rows, latest = connection.execute(select(func.count(at), func.max(at))).one()
+    return Stamp(rows, latest or 0)

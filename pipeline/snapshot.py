@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sqlalchemy import Connection
 
 from aspects_db.db.downloads import Outcome, Problem, scan_outcomes
 from aspects_db.db.photos import count_photos, rows_taken_down, scan_for_pairs
-from aspects_db.db.review import last_approval, load_events
+from aspects_db.db.review import Stamp, downloads_stamp, last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.pipeline.rules.pool import gather_pool
+from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.workspace import Workspace
@@ -35,17 +36,24 @@ def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snaps
             for batch in _in_batches(scan_for_pairs(connection, marked), _PHOTOS)
         )
         pool = gather_pool(batches, pairs, spec.release.seed)
-        outcomes = pa.concat_tables(_in_batches(scan_outcomes(connection), _OUTCOMES)).to_pandas()
-        photo = pd.Index(pool.photos["row"]).get_indexer(outcomes.pop("row"))
         return Snapshot(
             spec=spec,
             lexicon=lexicon,
             stored=count_photos(connection),
             pool=pool,
-            fetched=outcomes.set_index(photo)[photo >= 0],
+            fetched=_by_photo(_read_outcomes(connection), pool),
             review=replay(load_events(connection), spec.review.reviewers_per_pair),
             approval=last_approval(connection),
         )
+
+
+def with_new_downloads(snapshot: Snapshot, connection: Connection, before: Stamp) -> Snapshot:
+    """Add the downloads since `before` to a snapshot, with no record read again."""
+    known, new = snapshot.fetched, _read_outcomes(connection, before.latest)
+    if before.rows + len(new) != downloads_stamp(connection).rows:  # some were changed or removed
+        known, new = known[:0], _read_outcomes(connection)
+    new = _by_photo(new, snapshot.pool)
+    return snapshot.with_fetched(pd.concat([known.drop(new.index, errors="ignore"), new]))
 
 
 def as_fetched(outcomes: Mapping[int, Outcome]) -> pd.DataFrame:
@@ -55,6 +63,16 @@ def as_fetched(outcomes: Mapping[int, Outcome]) -> pd.DataFrame:
         for one in outcomes.values()
     ]
     return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), _OUTCOMES, dtype="string")
+
+
+def _read_outcomes(connection: Connection, after: float = 0) -> pd.DataFrame:
+    batches = _in_batches(scan_outcomes(connection, after), _OUTCOMES)
+    return pd.DataFrame(pa.concat_tables(batches).to_pandas())
+
+
+def _by_photo(outcomes: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    photo = pd.Index(pool.photos["row"]).get_indexer(pd.Index(outcomes["row"]))
+    return outcomes.drop(columns="row").set_index(photo)[photo >= 0]
 
 
 def _in_batches(rows: Iterable[Sequence[Any]], texts: Sequence[str]) -> Iterator[pa.Table]:

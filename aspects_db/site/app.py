@@ -20,6 +20,7 @@ from aspects_db.site.context import SignInNeeded, Site
 from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.guard import Guard
 from aspects_db.site.monitor import Monitor
+from aspects_db.site.previewing import Previewer
 from aspects_db.site.routes import approval, images, overview, sheets, signing, steps
 from aspects_db.site.sessions import SESSION_SECONDS, Sessions
 from aspects_db.site.templating import render
@@ -29,9 +30,13 @@ from aspects_db.site.templating import render
 def open_app(
     root: Path, access: Access, runs: Sequence[BuildRun] | None = None
 ) -> Iterator[FastAPI]:
-    with closing(Monitor(root)) as monitor, closing(Fetcher(lambda: monitor.workspace)) as fetcher:
-        app = FastAPI(openapi_url=None)
-        site = Site(access, Sessions(root), monitor, fetcher, Approver(monitor), runs)
+    with (
+        closing(Monitor(root)) as monitor,
+        closing(Fetcher(lambda: monitor.workspace)) as fetcher,
+        closing(Previewer(monitor)) as previewer,
+    ):
+        app, approver = FastAPI(openapi_url=None), Approver(monitor, previewer)
+        site = Site(access, Sessions(root), monitor, fetcher, previewer, approver, runs)
         app.state.site = site
         for routes in (images, steps, sheets, overview, approval, signing):
             app.include_router(routes.router)

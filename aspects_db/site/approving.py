@@ -9,19 +9,15 @@ from typing import Any, Self
 
 from cachetools import LRUCache
 
-from aspects_db.pipeline.release.ledger import read_past
-from aspects_db.pipeline.release.planning import plan_release
 from aspects_db.pipeline.review.approval import Pending, approve_snapshot
 from aspects_db.pipeline.review.board import Board
 from aspects_db.site.monitor import Monitor
-from aspects_db.spec import cell_name
+from aspects_db.site.previewing import Preview, Previewer, Sizes
+from aspects_db.site.templating import some_of
 from aspects_db.wording import counted
 
-Sizes = dict[str, int]
-"""A release's images, by the cell's name."""
-
 _PAGES_REMEMBERED = 200
-_NAMED = 8
+_WAIT_SECONDS = 30  # for a dry run. A proxy in front would not wait much longer
 _FORGOTTEN = "The review, the spec or the photos have changed, and the site has restarted since."
 
 
@@ -48,8 +44,8 @@ class Basis:
 class Approver:
     """A form carries only digests of what it showed. What they stand for is remembered here."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+    def __init__(self, monitor: Monitor, previewer: Previewer) -> None:
+        self._monitor, self._previewer = monitor, previewer
         self._shown: LRUCache[str, Any] = LRUCache(_PAGES_REMEMBERED)
         self._lock, self._approving = threading.Lock(), threading.Lock()
         self._granted: object = None
@@ -60,11 +56,6 @@ class Approver:
         with self._lock:
             self._shown[digest] = shown
         return digest
-
-    def sizes(self, board: Board, pending: Pending | None) -> Sizes:
-        past = read_past(self._monitor.workspace)
-        plan = plan_release(board.snapshot, past, with_pending=pending == "accept")
-        return {cell_name(cell.noun, cell.aspect): cell.images for cell in plan.cells}
 
     def approve(
         self, reviewer: str, basis: str, preview: str, pending: Pending | None
@@ -81,17 +72,24 @@ class Approver:
                 changes += list(_changes(before, now, board)) if before else [_FORGOTTEN]
             elif board.queue and not pending:
                 return ["Choose what to do with the pending pairs."]
-            sizes = self.sizes(board, pending)
-            if preview and preview != self.remember(sizes):
+            planned = self._preview(board, pending == "accept")
+            if planned and preview and preview != self.remember(planned.sizes):
                 before = self._recall(preview)
-                changes += [_FORGOTTEN] if before is None else [_resized(before, sizes)]
+                changes += [_FORGOTTEN] if before is None else [_resized(before, planned.sizes)]
             if changes:
                 return ["Since your page was drawn:", *dict.fromkeys(changes)]
-            if not sizes:
+            if not planned:
+                return ["The photos have changed, and the release is being worked out again."]
+            if not planned.sizes:
                 return ["No cell would meet the thresholds, so there is no release to approve."]
             approve_snapshot(self._monitor.workspace, snapshot, reviewer, pending)
             self._granted = form
             return []
+
+    def _preview(self, board: Board, with_pending: bool) -> Preview | None:
+        previewer = self._previewer
+        known = previewer.still_true(board, with_pending)
+        return known or previewer.result(previewer.start(with_pending), _WAIT_SECONDS)
 
     def _recall(self, digest: str) -> Any:
         with self._lock:
@@ -109,9 +107,9 @@ def _changes(before: Basis, now: Basis, board: Board) -> Iterator[str]:
     if now.lexicon != before.lexicon:
         yield "The lexicon changed."
     if joined := sorted(set(now.queue) - set(before.queue)):
-        yield f"{counted(len(joined), 'pair')} joined the queue: {_some(joined)}."
+        yield f"{counted(len(joined), 'pair')} joined the queue: {some_of(joined)}."
     if left := sorted(set(before.queue) - set(now.queue)):
-        yield f"{counted(len(left), 'pair')} left the queue: {_some(left)}."
+        yield f"{counted(len(left), 'pair')} left the queue: {some_of(left)}."
 
 
 def _resized(before: Sizes, now: Sizes) -> str:
@@ -120,12 +118,7 @@ def _resized(before: Sizes, now: Sizes) -> str:
         for cell in sorted(before.keys() | now.keys())
         if before.get(cell) != now.get(cell)
     ]
-    return f"The release changed: {_some(cells)}."
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    return f"The release changed: {some_of(cells)}."
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -15,12 +15,13 @@ from aspects_db.flows.runs import BuildRun
 from aspects_db.pipeline.review.blind import BlindReview
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.tokens import token_hashes
-from aspects_db.pipeline.rules.verdicts import reviewer_name
+from aspects_db.pipeline.rules.verdicts import reviewer_name, same_name
 from aspects_db.site.access import Access
 from aspects_db.site.approving import Approver
 from aspects_db.site.assigning import Assigner
 from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.monitor import Monitor
+from aspects_db.site.previewing import Previewer
 from aspects_db.site.sessions import Proofs, Sessions
 from aspects_db.site.templating import render
 
@@ -35,6 +36,7 @@ class Site:
     sessions: Sessions
     monitor: Monitor
     fetcher: Fetcher
+    previewer: Previewer
     approver: Approver
     runs: Sequence[BuildRun] | None  # None where nothing here runs the flow
     assigner: Assigner = field(default_factory=Assigner)
@@ -75,7 +77,7 @@ class Visit:
 
     def address(self, path: str) -> str:
         """Of a page as this reviewer sees it, though another has signed in since."""
-        latest = self.signed_in[-1].casefold() == self.reviewer.casefold()
+        latest = same_name(self.signed_in[-1], self.reviewer)
         return path if latest else f"{path}?{urlencode({'reviewer': self.reviewer})}"
 
     def page(self, template: str, **values: Any) -> HTMLResponse:
@@ -103,7 +105,7 @@ def _visit(
     request: Request, site: TheSite, names: Annotated[list[str], SignedIn], reviewer: str = ""
 ) -> Visit:
     """Tabs share a cookie, so each names its own reviewer. Nothing is done under another's name."""
-    name = next((one for one in names if one.casefold() == reviewer.casefold()), None)
+    name = next((one for one in names if same_name(one, reviewer)), None)
     if reviewer and not name and (request.method != "GET" or request.url.path.startswith("/api/")):
         raise SignInNeeded
     return _visit_of(site, name or names[-1], names)

@@ -77,10 +77,14 @@ class Fetcher:
 
     def _fetch(self, rows: list[int]) -> dict[int, str]:
         try:
-            outcomes = fetch_images(self._workspace(), rows)
+            outcomes = fetch_images(self._workspace(), rows, patient=False)
         except Unreachable as error:
             return {row: f"{one.place}: {one.reason}" for row, one in error.failures.items()}
         except Exception as error:  # noqa: BLE001 - shown in the photo's place, and tried again
             return dict.fromkeys(rows, str(error) or type(error).__name__)
         # Some problems are reported but not saved, and their photos would be asked for without end.
-        return {row: one.value for row, one in outcomes.items() if isinstance(one, Problem)}
+        return {
+            row: f"They seem to be {one}"
+            for row, one in outcomes.items()
+            if isinstance(one, Problem)
+        }

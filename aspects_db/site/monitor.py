@@ -1,16 +1,17 @@
-"""Keeping the board up to date: verdicts at once, photos and the spec in the background."""
+"""Keeping the board up to date: verdicts at once; photos, downloads and the spec behind them."""
 
 import logging
 import threading
 import time
 from pathlib import Path
 
-from aspects_db.db.review import last_approval, load_events, photos_stamp
+from aspects_db.db.review import downloads_stamp, last_approval, load_events, photos_stamp
 from aspects_db.errors import AspectsDbError
 from aspects_db.events import Event
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion, load_suggestions
 from aspects_db.pipeline.rules.verdicts import Words, replay
+from aspects_db.pipeline.snapshot import with_new_downloads
 from aspects_db.site.recount import recount, recount_apart
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.folder import GUIDE_FILE, SPEC_FILE
@@ -29,9 +30,12 @@ class Monitor:
         self.suggestions: dict[Words, Suggestion] = {}
         self.problems: dict[str, str] = {}  # by what could not be read
         self._version = time.time_ns() // 1000  # rises whenever a page might come out differently
-        self._lock, self._stop = threading.Lock(), threading.Event()
-        self._stamps = {"spec": self._file_stamp(SPEC_FILE), "photos": self._photos_stamp()}
-        self._suggestions_stamp: object = None
+        self._lock, self._counting = threading.Lock(), threading.Lock()
+        self._stop = threading.Event()
+        self._spec_stamp, self._suggestions_stamp = self._file_stamp(SPEC_FILE), object()
+        with self._opened.database.read() as connection:
+            self._photos_stamp = photos_stamp(connection)
+            self._downloads_stamp = downloads_stamp(connection)
         self._events: dict[int, Event] = {}
         self._board, self._replayed = recount(self.root), False
         self._read_suggestions()
@@ -66,13 +70,9 @@ class Monitor:
             return self._board, self._version
 
     def fresh(self) -> Board:
-        """With the photos and the spec as they are at this moment."""
-        self.install(recount(self.root))
+        """With the photos, the downloads and the spec as they are at this moment."""
+        self._catch_up()
         return self.current()[0]
-
-    def install(self, board: Board) -> None:
-        with self._lock:
-            self._board, self._replayed = board, False
 
     def close(self) -> None:
         self._stop.set()
@@ -82,21 +82,35 @@ class Monitor:
         rested = 0.0
         while not self._stop.wait(_WATCH_SECONDS):
             self._read_suggestions()
-            started, spec = time.monotonic(), self._file_stamp(SPEC_FILE)
-            if spec == self._stamps["spec"] and started < rested:
+            started = time.monotonic()
+            if self._file_stamp(SPEC_FILE) == self._spec_stamp and started < rested:
                 continue
             try:
-                stamps = {"spec": spec, "photos": self._photos_stamp()}
-                if stamps != self._stamps or "photos" in self.problems:
-                    self._stamps = stamps
-                    few = self._board.snapshot.stored < _FEW_PHOTOS
-                    self.install(
-                        recount(self.root) if few else recount_apart(self.root, self._stop)
-                    )
-                    self.problems.pop("photos", None)
+                self._catch_up()
             except Exception as error:  # noqa: BLE001 - reviewers go on, and are told
                 self._report("photos", "The counts are out of date.", error)
             rested = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def _catch_up(self) -> None:
+        with self._counting:
+            spec, board = self._file_stamp(SPEC_FILE), self._board
+            with self._opened.database.read() as connection:
+                photos, downloads = photos_stamp(connection), downloads_stamp(connection)
+            if (spec, photos) != (self._spec_stamp, self._photos_stamp):
+                # Should this fail, it is tried again after a rest, or when the spec next changes.
+                self._spec_stamp, self._photos_stamp = spec, ()
+                few = board.snapshot.stored < _FEW_PHOTOS
+                board = recount(self.root) if few else recount_apart(self.root, self._stop)
+            elif downloads != self._downloads_stamp:
+                with self._opened.database.read() as connection:
+                    snapshot = with_new_downloads(board.snapshot, connection, self._downloads_stamp)
+                board = Board.of(snapshot)
+            else:
+                return
+            with self._lock:
+                self._board, self._replayed = board, False
+            self._photos_stamp, self._downloads_stamp = photos, downloads
+            self.problems.pop("photos", None)
 
     def _read_suggestions(self) -> None:
         if (stamp := self._file_stamp(SUGGESTIONS_FILE)) != self._suggestions_stamp:
@@ -121,7 +135,3 @@ class Monitor:
         except OSError:
             return None
         return status.st_mtime_ns, status.st_size
-
-    def _photos_stamp(self) -> object:
-        with self._opened.database.read() as connection:
-            return photos_stamp(connection)

@@ -12,13 +12,15 @@ import threading
 from pathlib import Path
 
 from aspects_db.errors import AspectsDbError
+from aspects_db.pipeline.release.ledger import read_past
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.workspace import Workspace
 
 
 def recount(root: Path) -> Board:
-    return Board.of(take_snapshot(Workspace.open(root)))
+    workspace = Workspace.open(root)
+    return Board.of(take_snapshot(workspace, read_past(workspace).taken_down))
 
 
 def recount_apart(root: Path, stop: threading.Event) -> Board:

@@ -11,6 +11,8 @@ from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, read_license
 from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
+_NAMED = 8
+
 
 def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(**values)
@@ -19,6 +21,11 @@ def render(template: str, **values: Any) -> str:
 def pair_key(words: Words) -> str:
     """How a pair is named in addresses and in the browser."""
     return urlencode({"adjective": words[0], "noun": words[1]})
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def _web_address(url: str | None) -> str | None:
@@ -51,6 +58,7 @@ _templates.globals |= {
 }
 _templates.filters |= {
     "key": pair_key,
+    "some_of": some_of,
     "web_address": _web_address,
     "counted": _count,
     "ago": _ago,

@@ -30,7 +30,7 @@ def approve(workspace: Workspace, reviewer: str, pending: Pending | None = None)
 def approve_snapshot(
     workspace: Workspace, snapshot: Snapshot, reviewer: str, pending: Pending | None
 ) -> Funnel:
-    reviewer = reviewer_name(reviewer)
+    reviewer = reviewer_name(reviewer, snapshot.review.reviewers)
     funnel = trace_funnel(snapshot)
     if funnel.pending and not pending:
         raise ReviewNeeded(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from aspects_db.events import Event, Kind
-from aspects_db.pipeline.rules.verdicts import VOTES, Review, Words
+from aspects_db.pipeline.rules.verdicts import VOTES, Review, Words, same_name
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class BlindReview:
     def hides(self, words: Words) -> bool:
         """Whether a pair still needs a vote, and this reviewer has not given theirs."""
         review = self.review
-        if self.reviewer in review.votes.get(words, ()):
+        if review.has_voted(self.reviewer, words):
             return False
         unsettled = review.reviewers_per_pair > 1 and review.verdicts.get(words) not in VOTES
         return unsettled or words in self._disputed
@@ -33,7 +33,7 @@ class BlindReview:
         return [event for event in self.review.notes.get(words, ()) if self.shows(event)]
 
     def shows(self, event: Event) -> bool:
-        public = event.reviewer == self.reviewer or event.kind == Kind.STRIKE
+        public = same_name(event.reviewer, self.reviewer) or event.kind == Kind.STRIKE
         return public or not self.hides((event.adjective, event.noun))
 
     @cached_property

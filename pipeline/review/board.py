@@ -1,6 +1,7 @@
 """The review as it stands: a snapshot that is slow to take, with fresh verdicts laid over it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,11 +9,15 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.events import Approval, Kind
-from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
+from aspects_db.pipeline.rules.filters import Drop
+from aspects_db.pipeline.rules.funnel import Funnel, PairStatus, trace_funnel
 from aspects_db.pipeline.rules.pool import Integers
-from aspects_db.pipeline.rules.queue import Cost, cost_of_rejecting
+from aspects_db.pipeline.rules.queue import Cost, cost_of_rejecting, photos_to_spare
 from aspects_db.pipeline.rules.snapshot import Snapshot, State
+from aspects_db.pipeline.rules.usable import Strike, without_strikes
 from aspects_db.pipeline.rules.verdicts import Review, Words
+
+STRUCK_OUT = "struck out"
 
 
 @dataclass(frozen=True)
@@ -61,24 +66,78 @@ class Board:
         disputed = sorted(set(self.review.disagreements) & set(self.numbers))
         return [words for words in disputed if self.state(words)[0] != "dropped"]
 
+    @cached_property
+    def figures(self) -> dict[str, int]:
+        """The tally, with no verdict counted as one while reviewers disagree on it."""
+        disputed = Counter(self.state(words)[0] for words in self.disagreements)
+        figures: dict[str, int] = {state: n - disputed[state] for state, n in self.tally.items()}
+        return figures | {"disputed": disputed.total()}
+
     def queue_for(self, reviewer: str) -> list[Words]:
-        return [words for words in self.queue if reviewer not in self.review.votes.get(words, ())]
+        return [words for words in self.queue if not self.review.has_voted(reviewer, words)]
+
+    @cached_property
+    def pairs(self) -> list[PairStatus]:
+        """Those of the funnel, and those that strike-outs have left with no photo."""
+        pairs = self.snapshot.pool.pairs
+        emptied = [
+            PairStatus(*pairs[self.numbers[words]], 0, *self.state(words), None)
+            for words in sorted(self._emptied)
+        ]
+        return self.funnel.pairs + emptied
+
+    @cached_property
+    def _emptied(self) -> set[Words]:
+        struck, sizes = {strike[:2] for strike in self.review.strikes}, self.snapshot.tally.sizes()
+        return {words for words in struck & self.numbers.keys() if not sizes[self.numbers[words]]}
+
+    @cached_property
+    def photos_by_adjective(self) -> dict[str, int]:
+        """The commonest first. A photo of an old man and an old dog is one photo of "old"."""
+        pool, links = self.snapshot.pool, self.snapshot.tally.links
+        codes, adjectives = pd.factorize(pd.Index([pair.adjective for pair in pool.pairs]))
+        found = pd.DataFrame({"photo": links["photo"], "word": codes[links["pair"]]})
+        counts = found.drop_duplicates()["word"].value_counts()
+        return dict(zip(adjectives[counts.index], counts.tolist(), strict=True))
 
     def state(self, words: Words) -> tuple[State, str | None]:
-        return self.snapshot.state(self.numbers[words])
+        state, reason = self.snapshot.state(self.numbers[words])
+        return state, STRUCK_OUT if state == "dropped" and words in self._emptied else reason
 
     def cost(self, words: Words) -> Cost:
         snapshot = self.snapshot
         return cost_of_rejecting(self.numbers[words], snapshot.filtered, snapshot.spec.filters)
 
+    def to_spare(self, words: Words, most: int) -> int:
+        snapshot = self.snapshot
+        return photos_to_spare(self.numbers[words], snapshot.filtered, snapshot.spec.filters, most)
+
+    def drops_after(self, strike: Strike) -> dict[Words, Drop]:
+        """The pairs that would fall with a strike-out. Its own comes first, if it is among them."""
+        snapshot, words = self.snapshot, strike[:2]
+        links = self.pair_links(words)
+        lost = len(links) - len(without_strikes(snapshot.pool, links, [strike]))
+        if self.to_spare(words, lost) == lost:
+            return {}
+        review = replace(self.review, strikes=[*self.review.strikes, strike])
+        drops = snapshot.with_review(review, None).filtered.drops
+        fallen = sorted(
+            drops.keys() - snapshot.filtered.drops, key=lambda n: n != self.numbers[words]
+        )
+        return {snapshot.pool.pairs[number][:2]: drops[number] for number in fallen}
+
     def pair_links(self, words: Words) -> pd.DataFrame:
-        links = self.snapshot.tally.links
-        return links[links["pair"] == self.numbers[words]]
+        return _where(self.snapshot.tally.links, "pair", self.numbers[words])
+
+    def unusable(self, words: Words) -> dict[str, int]:
+        """The photos with this pair that do not count, by reason."""
+        photos = _where(self.snapshot.pool.links, "pair", self.numbers[words])["photo"]
+        return dict(Counter(self.snapshot.unusable.reindex(photos).dropna().tolist()).most_common())
 
     def opposite_links(self, words: Words) -> pd.DataFrame:
         """The other side of a pair's cell: what is left of it, or else all that it had."""
-        pair, links = self.snapshot.pool.groups.loc[self.numbers[words]], self.snapshot.tally.links
-        links = links[links["cell"] == pair["cell"]]
+        pair = self.snapshot.pool.groups.loc[self.numbers[words]]
+        links = _where(self.snapshot.tally.links, "cell", pair["cell"])
         opposite = links[links["polarity"] != pair["polarity"]]
         kept = opposite[self.snapshot.filtered.kept[opposite["pair"]]]
         return kept if len(kept) else opposite
@@ -93,3 +152,8 @@ class Board:
         """The database rows of these links' photos, in the order in which a release draws."""
         photos = pd.unique(links["photo"].to_numpy())
         return np.asarray(self.snapshot.pool.photos["row"].to_numpy()[photos])
+
+
+def _where(links: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
+    # Among millions of links, taking a few by position is several times quicker than a mask.
+    return links.iloc[np.flatnonzero(links[column].to_numpy() == value)]

@@ -12,12 +12,11 @@ from aspects_db.db.review import (
     add_action,
     append_events,
     load_pair_events,
-    load_reviewers,
 )
 from aspects_db.errors import BadInput
 from aspects_db.events import Event, Kind
 from aspects_db.pipeline.rules.usable import Strike
-from aspects_db.pipeline.rules.verdicts import Words, replay, reviewer_name
+from aspects_db.pipeline.rules.verdicts import Words, replay, reviewer_name, same_name
 from aspects_db.workspace import Workspace
 
 MAX_NOTE_LENGTH = 2000
@@ -28,9 +27,9 @@ class Recorder:
 
     def __init__(self, connection: Connection, reviewer: str, words: Words) -> None:
         self._connection, self._words = connection, words
-        self._reviewer = reviewer_name(reviewer, load_reviewers(connection))
         self._events = load_pair_events(connection, *words)
         self._review = replay(self._events)
+        self._reviewer = reviewer_name(reviewer, self._review.reviewers)
         self.logged: int | None = None
 
     def vote(self, kind: Kind, seen: int, note: str | None = None) -> list[Event]:
@@ -73,7 +72,7 @@ class Recorder:
             for other, standing in self._review.standing.items():
                 if standing.kind == Kind.STRIKE and _strike_of(standing) == _strike_of(event):
                     self._log(self._event(Kind.UNDO, undoes=other))
-        elif event.reviewer.casefold() != self._reviewer.casefold():
+        elif not same_name(event.reviewer, self._reviewer):
             raise BadInput(f"Only {event.reviewer} can undo that. Cast your own vote instead.")
         elif number in self._review.standing:
             self._log(self._event(Kind.UNDO, undoes=number))

@@ -1,4 +1,4 @@
-"""Rule 5: the order in which pairs are reviewed, and what rejecting one would cost."""
+"""Rule 5: the order in which pairs are reviewed, and what each can afford to lose."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from aspects_db.pipeline.rules.filters import Drop, Filtered, apply_filters
 from aspects_db.pipeline.rules.pool import Cell
-from aspects_db.pipeline.rules.thresholds import CELL_PHOTOS, NOUN_CELLS, requirements
+from aspects_db.pipeline.rules.thresholds import CELL_PHOTOS, NOUN_CELLS, THRESHOLDS, requirements
 from aspects_db.pipeline.rules.usable import again_in_cell
 from aspects_db.spec import Filters
 from aspects_db.thesaurus.lexicon import LEFT
@@ -41,6 +41,22 @@ def cost_of_rejecting(pair: int, filtered: Filtered, filters: Filters) -> Cost:
         fallen=fallen,
         dropped=dropped,
     )
+
+
+def photos_to_spare(pair: int, filtered: Filtered, filters: Filters, most: int) -> int:
+    """How many photos, up to `most`, a pair can surely lose with nothing falling."""
+    tally, kept = filtered.tally, filtered.kept
+    polarity = tally.pool.groups["polarity"].to_numpy()
+    margins = [most]
+    for threshold in THRESHOLDS:
+        if kept[pair] and threshold.counts != "cell":  # none is lost until something else falls
+            needed = max(threshold.needed(filters), 1)
+            group = tally.pool.groups[threshold.of].to_numpy()
+            alike = (polarity == polarity[pair]) | (not threshold.each_side)
+            pairs = kept & alike & (group == group[pair])
+            counts = tally.count(threshold.counts, threshold.of, pairs, needed + most)
+            margins.append(counts[pair] - needed)
+    return max(0, int(min(margins)))
 
 
 def order_pairs(filtered: Filtered, filters: Filters) -> list[int]:

@@ -99,7 +99,10 @@ class Snapshot:
 
     def with_fetched(self, fetched: pd.DataFrame) -> Self:
         """The same records and log, were this all that is known of pixels."""
-        return self._lend(replace(self, fetched=fetched), ["ruled_out", "one_sided", "links"])
+        other = self._lend(replace(self, fetched=fetched), ["ruled_out", "one_sided", "links"])
+        if other.unusable.index.symmetric_difference(self.unusable.index).empty:
+            self._lend(other, ["tally", "filtered", "in_review"])
+        return other
 
     def _lend(self, other: Self, results: list[str]) -> Self:
         vars(other).update({name: vars(self)[name] for name in results if name in vars(self)})

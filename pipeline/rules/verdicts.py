@@ -56,6 +56,9 @@ class Review:
             if self.verdicts.get(words) != _settle(list(votes.values()), 1)
         )
 
+    def has_voted(self, reviewer: str, words: Words) -> bool:
+        return any(same_name(reviewer, voter) for voter in self.votes.get(words, ()))
+
     def is_tied(self, words: Words) -> bool:
         return bool(votes := self.votes.get(words, {})) and _majority(votes.values()) is None
 
@@ -99,7 +102,11 @@ def reviewer_name(text: str, known: Iterable[str] = ()) -> str:
     name = " ".join(text.split())
     if not name or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
         raise BadInput(f"A reviewer needs a name of 1 to {_MAX_NAME_LENGTH} printable characters.")
-    return next((other for other in known if other.casefold() == name.casefold()), name)
+    return next((other for other in known if same_name(other, name)), name)
+
+
+def same_name(one: str, other: str) -> bool:
+    return one.casefold() == other.casefold()
 
 
 def _settle(votes: list[Event], needed: int) -> Kind | None:

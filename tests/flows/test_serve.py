@@ -18,6 +18,7 @@ import urllib3
 from aspects_db.sandbox import SandboxPhoto, faults
 from tests.photos import edit_spec
 from tests.relay import campus, relay
+from tests.site.pages import enter, launched, says
 from tests.support import COMMAND, cli, eventually
 
 PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
@@ -56,6 +57,14 @@ class Served:
         state = eventually(settled)
         assert state["name"] == name, state
         return state
+
+    def shows(self, *texts):
+        with launched() as browser:
+            page = enter(browser.new_page(base_url=self.site), "tester")
+            page.goto("/overview")
+            for text in texts:
+                says(page, text)
+            assert "Next:" not in page.inner_text("main")
 
     def artifacts(self, run):
         found = self.ask("artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
@@ -116,7 +125,8 @@ def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_pa
         [run] = [one["id"] for one in served.ask("flow_runs/filter") if not one["auto_scheduled"]]
         served.wait_for(run, "Suspended")
         assert served.site in served.artifacts(run)["review"]
-        assert requests.get(served.site, timeout=60).ok
+        name = served.ask(f"flow_runs/{run}", "GET")["name"]
+        served.shows(f"The run {name} is waiting for an approval")
 
         # While a crawl is held up, another is cancelled and does not wait its turn.
         sandbox.add(NEW_PHOTOS)
@@ -138,6 +148,7 @@ def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_pa
     sandbox.calls.clear()
     with serving(workspace, installed, tmp_path / "second.log") as served:
         served.wait_for(run, "Completed")
+        served.shows(f"The run {name} has finished", "Release v1 holds 24 images in 1 cell")
         assert sandbox.calls == []
         shown = served.artifacts(run)
         assert json.loads(shown["cells"]) == [{"noun": "dog", "age": 24}]

@@ -10,6 +10,7 @@ from aspects_db.db.review import append_events, load_events
 from aspects_db.events import Event, Kind
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.usable import Strike
 from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.pipeline.snapshot import take_snapshot
 from tests.photos import store
@@ -40,12 +41,18 @@ def test_the_board_agrees_with_the_funnel(make_workspace, seed):
             source="t",
             owner=str(chance.randrange(9)),
         )
+        strike = Strike(*words, "t", None, event.owner)
+        foreseen, photos = board.drops_after(strike), len(board.pair_links(words))
+        spare = board.to_spare(words, 24)
         with workspace.database.write() as connection:
             append_events(connection, [event])
             board = board.updated(replay(load_events(connection)), None)
         funnel = trace_funnel(take_snapshot(workspace))
         assert sorted(board.queue) == [(p.adjective, p.noun) for p in funnel.pending]
         assert all(board.state((p.adjective, p.noun)) == (p.state, p.reason) for p in funnel.pairs)
+        if kind == Kind.STRIKE:
+            assert before - set(board.snapshot.in_review) == {board.numbers[w] for w in foreseen}
+            assert not foreseen or photos - len(board.pair_links(words)) > spare
         if kind == Kind.REJECT:
             assert before - set(board.snapshot.in_review) == {board.numbers[words], *cost.dropped}
             pair = board.snapshot.pool.pairs[board.numbers[words]]

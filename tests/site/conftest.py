@@ -1,14 +1,12 @@
-import shutil
 from contextlib import ExitStack, closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from aspects_db.site import serve_site
-from tests.site.pages import enter
+from tests.site.pages import enter, launched
 from tests.site.relay import Relay
 from tests.site.support import Reviewer
-from tests.support import free_port, require
+from tests.support import free_port
 
 
 @pytest.fixture
@@ -40,11 +38,8 @@ def sign_in():
 
 @pytest.fixture(scope="module")
 def chromium():
-    require(shutil.which("chromium"), "needs chromium on the PATH")
-    expect.set_options(timeout=30_000)
-    names = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=names)
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -1,8 +1,22 @@
 """Working the site's pages in a browser."""
 
+import shutil
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import require
+
+
+@contextmanager
+def launched():
+    """Chromium, to which any name that ends in .test is this machine."""
+    require(program := shutil.which("chromium"), "needs chromium on the PATH")
+    expect.set_options(timeout=30_000)
+    options = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=options)
 
 
 def enter(page, credential):

@@ -43,6 +43,12 @@ class Reviewer(requests.Session):
     def basis(self):
         return html.unescape(re.search('name="basis" value="(.*?)"', self.get("/overview").text)[1])
 
+    def preview(self, pending):
+        reply = {"job": ""}
+        while "job" in reply:
+            reply = self.get("/api/preview", params={"pending": pending, **reply}).json()
+        return reply["html"]
+
     def approve(self, basis, pending=None):
         return self.post("/approve", {"basis": basis, "pending": pending})
 

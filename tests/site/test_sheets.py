@@ -40,7 +40,10 @@ def test_only_what_is_shown_is_downloaded_and_dead_links_give_way(workspace, ser
         asked = [request.photo_id for request in sandbox.image_requests]
     shown = photo_ids(sheet) + photo_ids(sheet, "strip")
     assert len(shown) == 30
-    assert sorted(one for one in asked if int(one) % 5) == sorted(shown)
+    dead = [one for one in asked if int(one) % 5 == 0]
+    assert set(shown) <= set(asked)
+    assert len(asked) <= len(shown) + 2 * len(dead)  # a miss may take one request to check its host
+    assert len(list(workspace.root.rglob("*.jpg"))) == len(shown)
     assert f'href="https://www.flickr.com/photos/10000001@N01/{shown[0]}"' in sheet
     assert "the top one took 100% of the photos" in words_of(sheet)
 

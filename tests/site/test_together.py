@@ -122,7 +122,7 @@ def test_the_preview_follows_the_choice_for_pending_pairs(workspace, url, sign_i
     one = sign_in(url)
     for pair in ("old dog", "young dog", "big dog"):
         one.act("accept", pair)
-    assert "40 images in 2 balanced cells" in words_of(one.get("/api/preview?pending=accept").text)
-    assert "20 images in 1 balanced cell" in words_of(one.get("/api/preview?pending=skip").text)
+    assert "40 images in 2 balanced cells" in words_of(one.preview("accept"))
+    assert "20 images in 1 balanced cell" in words_of(one.preview("skip"))
     edit_spec(workspace, "[filters]", "[review]\nreviewers_per_pair = 2\n[filters]")
-    eventually(lambda: "no release" in one.get("/api/preview?pending=skip").text)
+    eventually(lambda: "no release" in one.preview("skip"))

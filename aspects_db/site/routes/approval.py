@@ -3,30 +3,31 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 
 from aspects_db.db.releases import list_releases
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.release.format import read_record
 from aspects_db.pipeline.review.approval import Pending
 from aspects_db.site.context import TheVisit
-from aspects_db.spec import cell_name
+from aspects_db.site.templating import render
 
 router = APIRouter()
 
+_WAIT_SECONDS = 2
+
 
 @router.get("/api/preview")
-def preview(visit: TheVisit, pending: Pending = "accept") -> Response:
-    approver = visit.site.approver
-    sizes = approver.sizes(visit.board, pending)
-    passing = [cell_name(c.noun, c.aspect) for c in visit.board.funnel.cells if not c.rule]
-    return visit.page(
-        "preview.html",
-        sizes=sizes,
-        digest=approver.remember(sizes),
-        missing=[cell for cell in passing if cell not in sizes],
-        pending=pending,
-    )
+def preview(visit: TheVisit, pending: Pending = "accept", job: str = "") -> Response:
+    """While the dry run is under way, the reply is its job's id, to ask again with."""
+    previewer = visit.site.previewer
+    if not previewer.knows(job):
+        job = previewer.start(with_pending=pending == "accept")
+    if not (found := previewer.result(job, _WAIT_SECONDS)):
+        return JSONResponse({"job": job})
+    digest = visit.site.approver.remember(found.sizes)
+    html = render("preview.html", board=visit.board, preview=found, digest=digest, pending=pending)
+    return JSONResponse({"html": html})
 
 
 @router.post("/approve")

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 
 from aspects_db.events import Kind
 from aspects_db.pipeline.review.agreement import measure_agreement
-from aspects_db.pipeline.review.board import Board
+from aspects_db.pipeline.review.board import STRUCK_OUT, Board
 from aspects_db.pipeline.rules.advice import near_misses
 from aspects_db.site.approving import Basis
 from aspects_db.site.context import TheVisit
@@ -32,12 +32,12 @@ _REASONS = {
 def pairs(visit: TheVisit, state: str = "", noun: str = "", aspect: str = "") -> Response:
     board = visit.board
     places = {words: place for place, words in enumerate(board.queue)}
-    chosen = [p for p in board.funnel.pairs if noun in ("", p.noun) and aspect in ("", p.aspect)]
+    chosen = [p for p in board.pairs if noun in ("", p.noun) and aspect in ("", p.aspect)]
     listed = [pair for pair in chosen if state in ("", pair.state)]
     listed.sort(
         key=lambda p: (
             places.get((p.adjective, p.noun), len(places)),
-            p.state == "dropped",
+            p.state == "dropped" and p.reason != STRUCK_OUT,
             -p.photos,
         )
     )
@@ -63,15 +63,12 @@ def overview(visit: TheVisit) -> Response:
     for event in board.review.standing.values():
         if event.kind == Kind.STRIKE:
             work[event.reviewer][event.kind] += 1
-    found: Counter[str] = Counter()
-    for pair in board.funnel.pairs:
-        found[pair.adjective] += pair.photos
     return visit.page(
         "overview.html",
         refusal=approver.refusals.pop(visit.reviewer, None),
         unseen=any(counts["hidden"] for counts in work.values()),
         reasons=_REASONS,
-        found=dict(found.most_common()),
+        found=board.photos_by_adjective,
         basis=approver.remember(Basis.of(board)),
         work=dict(sorted(work.items())),
         agreement=measure_agreement(board.review, visit.seen.shows),

@@ -7,11 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from aspects_db.events import Kind
-from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH
+from aspects_db.pipeline.review.board import Board
+from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH, find_strike
 from aspects_db.pipeline.review.samples import count_owners, draw_sample
 from aspects_db.pipeline.rules.verdicts import Words
 from aspects_db.site.context import TheVisit, Visit
 from aspects_db.site.routes.images import THUMBNAIL_EDGE
+from aspects_db.site.templating import some_of
+from aspects_db.spec import cell_name
 
 router = APIRouter()
 
@@ -58,7 +61,23 @@ def strike_cost(
     whole_owner: bool = False,
 ) -> str | None:
     """What would fall with a strike-out, if anything would."""
-    return None
+    board, words = visit.board, (adjective, noun)
+    _require(board, words)
+    with visit.site.monitor.workspace.database.read() as connection:
+        strike = find_strike(connection, words, row, whole_owner=whole_owner)
+    if not (drops := board.drops_after(strike)):
+        return None
+    pairs, reason = board.snapshot.pool.pairs, next(iter(drops.values())).reason
+    cells = {words: cell_name(*pairs[board.numbers[words]][1:3]) for words in board.numbers}
+    kept = {cells[pairs[n][:2]] for n in board.snapshot.in_review if pairs[n][:2] not in drops}
+    fallen = dict.fromkeys(cells[other] for other in drops if cells[other] not in kept)
+    what = f"{some_of(list(fallen))} would fall" if fallen else "This pair would be dropped"
+    return f"{what}: {reason.replace(' has ', ' would have ')}."
+
+
+def _require(board: Board, words: Words) -> None:
+    if words not in board.numbers:
+        raise HTTPException(404, f'"{" ".join(words)}" is not in the lexicon, or has no photo.')
 
 
 def _screen(visit: Visit, words: Words | None, queue: str) -> Response:
@@ -68,8 +87,7 @@ def _screen(visit: Visit, words: Words | None, queue: str) -> Response:
 
 def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, Any]:
     board, monitor, fetcher = visit.board, visit.site.monitor, visit.site.fetcher
-    if words not in board.numbers:
-        raise HTTPException(404, f'"{" ".join(words)}" is not in the lexicon, or has no photo.')
+    _require(board, words)
     number, pool, review = board.numbers[words], board.snapshot.pool, board.review
     links, opposite = board.pair_links(words), board.opposite_links(words)
     pages = max(1, math.ceil(len(links) / _SHEET_SIZE))
@@ -103,7 +121,8 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "failures": failures,
         "troubles": Counter(troubles.values()),
         "lacking": 2 * sum(one.row in troubles for one in sample) > len(sample),
-        "spare": 0,
+        "spare": board.to_spare(words, _SHEET_SIZE),
+        "unusable": board.unusable(words),
         "guide": monitor.guide,
         "thumbnail_edge": THUMBNAIL_EDGE,
         "origin": lexicon.origins.get(words[0]),

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.review.tokens import hash_secret, holder_of
-from aspects_db.pipeline.rules.verdicts import reviewer_name
+from aspects_db.pipeline.rules.verdicts import reviewer_name, same_name
 from aspects_db.site.context import Site, TheSite
 from aspects_db.site.templating import render
 
@@ -29,7 +29,7 @@ def sign_in(
     if not (name := _identify(site, credential)):
         return _form(site, then, refused=True)
     earlier = site.signed_in(request)
-    proofs = {one: proof for one, proof in earlier.items() if one.casefold() != name.casefold()}
+    proofs = {one: proof for one, proof in earlier.items() if not same_name(one, name)}
     proofs[name] = hash_secret(credential.strip()) if site.access.needs_token else None
     site.sessions.start(request, proofs)
     own_page = then.startswith("/") and then[1:2] not in ("/", "\\")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from aspects_db.events import Event, Kind
 from aspects_db.pipeline.review.recording import MAX_NOTE_LENGTH, Recorder, recording
-from aspects_db.pipeline.rules.verdicts import Words
+from aspects_db.pipeline.rules.verdicts import Words, same_name
 from aspects_db.site.assigning import AHEAD
 from aspects_db.site.context import TheVisit, Visit
 from aspects_db.site.templating import pair_key
@@ -99,7 +99,7 @@ def _surprise(visit: Visit, words: Words, name: str, opposed: list[Event]) -> st
 def _last_deed(visit: Visit) -> dict[str, Any] | None:
     """What an undo takes back, once a tab has nothing of its own left to undo."""
     for number, event in reversed(visit.board.review.standing.items()):
-        if event.reviewer == visit.reviewer and event.kind != Kind.ACCEPT_UNSEEN:
+        if same_name(event.reviewer, visit.reviewer) and event.kind != Kind.ACCEPT_UNSEEN:
             key = pair_key((event.adjective, event.noun))
             return {"event": number, "kind": event.kind, "key": key, "note": event.note}
     return None

@@ -5,7 +5,6 @@ import { byId } from "./frame.js";
 import { stored } from "./outbox.js";
 import { ask, sleep } from "./requests.js";
 
-const PREVIEW_MS = 300_000;
 const OUTCOME_MS = 1000;
 const form = byId("approval"), preview = byId("preview"), button = byId("approve");
 let latest, submitted = false;
@@ -20,10 +19,13 @@ async function load() {
   preview.ariaBusy = "true";
   enable();
   const pending = form.elements.pending?.value || preview.dataset.pending;
-  const reply = await ask(`/api/preview?pending=${pending}`, { limit: PREVIEW_MS }).catch((error) => error);
-  if (latest !== turn) return;
-  if (reply instanceof Error) preview.textContent = `There is no preview. ${reply.message} Reload the page to try again.`;
-  else preview.innerHTML = reply;
+  let reply = { job: "" };
+  while ("job" in reply) {
+    reply = await ask(`/api/preview?pending=${pending}&job=${reply.job}`).then(JSON.parse, (error) => ({ error }));
+    if (latest !== turn) return;
+  }
+  if (reply.error) preview.textContent = `There is no preview. ${reply.error.message} Reload the page to try again.`;
+  else preview.innerHTML = reply.html;
   preview.ariaBusy = null;
   enable();
 }

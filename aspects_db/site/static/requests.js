@@ -10,17 +10,17 @@ export class Refusal extends Error {}
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // Gives the reply's text. With a body, it is a POST.
-export async function ask(path, { body, limit = LIMIT_MS } = {}) {
+export async function ask(path, { body } = {}) {
   const address = new URL(path, location);
   address.searchParams.set("reviewer", document.body.dataset.reviewer);
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const signal = AbortSignal.timeout(limit);
+  const signal = AbortSignal.timeout(LIMIT_MS);
   let response, text;
   try {
     response = await fetch(address, { signal, redirect: "error", ...(body && post) });
     text = await response.text();
   } catch {
-    throw new Error(signal.aborted ? `The site did not answer in ${limit / 1000} seconds.` : "The site does not answer.");
+    throw new Error(signal.aborted ? `The site did not answer in ${LIMIT_MS / 1000} seconds.` : "The site does not answer.");
   }
   if (response.ok) return text;
   const reason = reasonIn(text);
