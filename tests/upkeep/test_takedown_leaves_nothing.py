@@ -44,6 +44,7 @@ class Lab:
         self.disk.mkdir()
         self.numbers = itertools.count(1000, 100)
         self.photos, self.copies, self.gone, self.mine, self.vectors = {}, {}, set(), {}, set()
+        self.trained_on = {}
         self.formats = itertools.cycle(self.chance.sample(FORMATS, 4))
         self.configure()
         self.add({"young dog": 12, "old dog": 12})
@@ -134,6 +135,7 @@ class Lab:
         release = self.a_release()
         self.run("baselines", release, "--out", out := self.root / "baselines" / release.name)
         self.keep_files_in(out)
+        self.trained_on[out] = set(read_release(release).manifest["photo_id"])
 
     def extract_features(self):
         checksums = read_release(self.a_release()).manifest["sha256"].tolist()
@@ -244,6 +246,8 @@ class Lab:
         pictures = [self.photos[one].file for one in self.gone]
         pictures += [copy for one in self.gone for copy in self.copies.get(one, ())]
         assert traces(pictures, self.root, self.disk) == []
+        for out, photos in self.trained_on.items():
+            assert (out / "report.html").exists() == self.gone.isdisjoint(photos)
         files = {file.read_bytes()[:20]: file.name for file in every_file(self.root)}
         assert {text: files.get(text.encode()) for text in self.mine} == self.mine
         for path in [*self.releases(), *self.root.glob("archive/*")]:
@@ -273,7 +277,7 @@ STEPS = [
     Lab.move_the_store,
     Lab.collect_garbage,
 ]
-TAKEDOWNS = [Lab.take_down, Lab.take_down_during_an_export]
+TAKEDOWNS = [Lab.take_down, Lab.take_down_during_an_export, Lab.take_down_during_a_download]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TAKEDOWN_SEEDS", "2"))))
