@@ -1,10 +1,11 @@
 """Loading many rows at once."""
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
-from sqlalchemy import JSON, Connection, Table
+from sqlalchemy import JSON, Connection, Executable, Row, Table
 from sqlalchemy.exc import DBAPIError
 
 from aspects_db.db.database import is_postgres
@@ -37,3 +38,9 @@ def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]])
                 copy.write_row(row)
     except psycopg.Error as error:  # this went past SQLAlchemy, which would have wrapped it
         raise DBAPIError.instance(statement, None, error, psycopg.Error) from None
+
+
+def scan(connection: Connection, query: Executable) -> Iterator[Row[*tuple[Any, ...]]]:
+    """A query's rows, in flat memory."""
+    result = connection.execute(query.execution_options(yield_per=10_000))
+    return itertools.chain.from_iterable(result.partitions())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
+from aspects_db.db.bulk import scan
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
 from aspects_db.db.tables import downloads, images, photos
@@ -58,8 +59,7 @@ def load_outcomes(connection: Connection, rows: Sequence[int] | None = None) -> 
 def scan_outcomes(connection: Connection, after: float = 0) -> Iterator[Row[*tuple[Any, ...]]]:
     """The (row, problem, phash) of every photo fetched after a time, in flat memory."""
     query = select(*downloads.c["photo", "problem"], images.c.phash).outerjoin(images)
-    query = query.where(downloads.c.at > after)
-    return iter(connection.execute(query.execution_options(yield_per=10_000)))
+    return scan(connection, query.where(downloads.c.at > after))
 
 
 def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> None:

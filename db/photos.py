@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
 
-from aspects_db.db.bulk import insert_rows
+from aspects_db.db.bulk import insert_rows, scan
 from aspects_db.db.database import upsert
 from aspects_db.db.tables import downloads, ledger, photos
 from aspects_db.db.takedowns import TakenDown, load_taken_down
@@ -133,7 +133,7 @@ def count_photos(connection: Connection) -> int:
 def scan_photos(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
     """Every photo's (id, source, photo_id, owner, license, tags), in flat memory."""
     columns = photos.c["id", "source", "photo_id", "owner", "license", "tags"]
-    return iter(connection.execute(select(*columns).execution_options(yield_per=10_000)))
+    return scan(connection, select(*columns))
 
 
 def scan_for_pairs(

@@ -19,9 +19,16 @@ from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
-_BATCH = 20_000
-_PHOTOS = ("source", "photo_id", "owner", "license", "tags")
-_OUTCOMES = ("problem", "phash")
+_BATCH = 10_000
+_TEXT, _REPEATED = pa.large_string(), pa.dictionary(pa.int32(), pa.string())
+_PHOTOS = {
+    "source": _REPEATED,
+    "photo_id": _TEXT,
+    "owner": _TEXT,
+    "license": _REPEATED,
+    "tags": _TEXT,
+}
+_OUTCOMES = {"problem": _TEXT, "phash": _TEXT}
 
 
 def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snapshot:
@@ -62,7 +69,7 @@ def as_fetched(outcomes: Mapping[int, Outcome]) -> pd.DataFrame:
         (one.value, None) if isinstance(one, Problem) else (None, one.phash)
         for one in outcomes.values()
     ]
-    return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), _OUTCOMES, dtype="string")
+    return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), list(_OUTCOMES), dtype="string")
 
 
 def _read_outcomes(connection: Connection, after: float = 0) -> pd.DataFrame:
@@ -75,9 +82,11 @@ def _by_photo(outcomes: pd.DataFrame, pool: Pool) -> pd.DataFrame:
     return outcomes.drop(columns="row").set_index(photo)[photo >= 0]
 
 
-def _in_batches(rows: Iterable[Sequence[Any]], texts: Sequence[str]) -> Iterator[pa.Table]:
+def _in_batches(
+    rows: Iterable[Sequence[Any]], texts: Mapping[str, pa.DataType]
+) -> Iterator[pa.Table]:
     """Rows of a number and some texts, of which only one batch is ever held as Python's objects."""
-    schema, rows = pa.schema({"row": pa.int64(), **dict.fromkeys(texts, pa.string())}), iter(rows)
+    schema, rows = pa.schema({"row": pa.int64(), **texts}), iter(rows)
     yield schema.empty_table()
     while batch := list(itertools.islice(rows, _BATCH)):
         yield pa.table(list(zip(*batch, strict=True)), schema=schema)

@@ -40,15 +40,19 @@ class Pool:
     def of(cls, pairs: list[Pair], photos: pd.DataFrame, photo: Integers, pair: Integers) -> Self:
         """`photo` and `pair` hold the two ends of each link."""
         names = pd.DataFrame(pairs, columns=list(Pair._fields))
-        groups = pd.DataFrame(
-            {
-                "pair": names.index,
-                "cell": names.groupby(["noun", "aspect"]).ngroup(),
-                "noun": names.groupby("noun").ngroup(),
-                "aspect": names.groupby("aspect").ngroup(),
-                "polarity": names["polarity"],
-            }
-        ).astype(np.int32)
+        groups = (
+            pd.DataFrame(
+                {
+                    "pair": names.index,
+                    "cell": names.groupby(["noun", "aspect"]).ngroup(),
+                    "noun": names.groupby("noun").ngroup(),
+                    "aspect": names.groupby("aspect").ngroup(),
+                    "polarity": names["polarity"],
+                }
+            )
+            .astype(np.int32)
+            .astype({"polarity": np.int8})
+        )
         links = {
             "photo": photo.astype(np.int32),
             **{name: groups[name].to_numpy()[pair] for name in ("pair", *SIDE)},
@@ -84,26 +88,32 @@ def gather_pool(batches: Iterable[pa.Table], pairs: Sequence[Pair], seed: int) -
 
     A batch has the columns of `Pool.photos`, and `tags`: in clean form, separated by spaces.
     """
-    lexicon = pa.table(
-        {"tag": pa.array([pair.tag for pair in pairs], pa.string()), "pair": np.arange(len(pairs))}
-    )
-    photos, found, ranks, count = [], [], [], 0
+    tags = pd.Series([pair.tag for pair in pairs], dtype="string")
+    lexicon = tags.index.to_series().groupby(tags).agg(list)  # two pairs can share a tag
+    known, meant = pa.array(lexicon.index), pa.array(lexicon.tolist(), pa.list_(pa.int32()))
+    tables, found, ranks, count = [], [], [], 0
     for batch in batches:
-        tags = pc.split_pattern(batch["tags"].combine_chunks(), " ")
-        said = pa.table({"photo": pc.list_parent_indices(tags), "tag": pc.list_flatten(tags)})
-        links = said.join(lexicon, "tag", join_type="inner", use_threads=False)
-        matched, photo = np.unique(links["photo"].to_numpy(), return_inverse=True)
-        photos.append(kept := batch.drop_columns("tags").take(matched))
-        found.append(np.array([photo + count, links["pair"]], np.int32))
-        keys = zip(kept["source"].to_pylist(), kept["photo_id"].to_pylist(), strict=True)
+        said = pc.split_pattern(batch["tags"].combine_chunks(), " ")
+        named = meant.take(pc.index_in(pc.list_flatten(said), known))
+        rows = pc.list_parent_indices(said).take(pc.list_parent_indices(named))
+        matched, photo = np.unique(rows, return_inverse=True)
+        tables.append(kept := batch.drop_columns("tags").take(matched))
+        found.append(np.array([photo + count, pc.list_flatten(named)], np.int32))
+        keys = zip(kept["source"].to_numpy(), kept["photo_id"].to_numpy(), strict=True)
         ranks.append(np.array([rank(seed, *key) for key in keys], "S16"))
         count += len(matched)
 
     order = np.concatenate(ranks).argsort()
+    photos = pa.concat_tables(tables).take(order).to_pandas()
+    del tables, ranks
+    pa.default_memory_pool().release_unused()
     photo, pair = np.concatenate(found, axis=1)
     present = np.unique(pair)
-    # As one number, a link sorts by rank and then by pair.
-    joined = np.sort(order.argsort()[photo] * len(pairs) + pair)
-    photo, pair = np.divmod(joined[np.diff(joined, prepend=-1) > 0], max(len(pairs), 1))
-    ranked = pa.concat_tables(photos).take(order).to_pandas()
-    return Pool.of([pairs[n] for n in present], ranked, photo, present.searchsorted(pair))
+    photo, pair = _sorted_links(order.argsort()[photo], present.searchsorted(pair))
+    return Pool.of([pairs[n] for n in present], photos, photo, pair)
+
+
+def _sorted_links(photo: Integers, pair: Integers) -> tuple[Integers, Integers]:
+    """By rank and then by pair, with no repeats. As one number each, they sort far sooner."""
+    links = np.sort(photo << 32 | pair)
+    return np.divmod(links[np.diff(links, prepend=-1) > 0], 1 << 32)

@@ -36,8 +36,8 @@ def unusable_records(photos: pd.DataFrame, spec: Spec) -> pd.Series:
 
 
 def with_license(photos: pd.DataFrame, test: Callable[[str], bool]) -> pd.Series:
-    held = photos["license"].fillna("")
-    return held.isin(list(filter(test, held.unique())))
+    held = photos["license"]
+    return held.isin(list(filter(test, held.dropna().unique()))) | (held.isna() & test(""))
 
 
 def unusable_images(fetched: pd.DataFrame, distance: int) -> pd.Series:
