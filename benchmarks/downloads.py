@@ -1,6 +1,6 @@
 """`aspects-db build` against img2dataset, on the same generated JPEGs from one loopback server.
 
-python -m benchmarks.downloads [--images N] [--img2dataset PATH]
+python -m benchmarks.downloads [--images N] [--delay SECONDS] [--img2dataset PATH]
 """
 
 import asyncio
@@ -25,7 +25,11 @@ from aspects_db.cli.terminal import print_table
 from aspects_db.sandbox import Generated
 
 RIVAL = "img2dataset==1.47.0"
-DELAYS = (0, 0.05)
+RIVAL_MODES = {
+    "decoding": {"skip_reencode": True},  # like work: it decodes, and keeps the bytes as they came
+    "not decoding": {"disable_all_reencoding": True},
+    "decoding and re-encoding": {},  # its default
+}
 SIZE = (500, 375)  # what Flickr serves at the default crawl.image_size
 SPEC = """
 [nouns]
@@ -61,9 +65,8 @@ class Server:
     img2dataset connects afresh for each image, so a threaded server would flatter us.
     """
 
-    def __init__(self, jpegs: list[bytes]) -> None:
-        self.delay = 0.0
-        self._jpegs = jpegs
+    def __init__(self, jpegs: list[bytes], delay: float) -> None:
+        self._jpegs, self._delay = jpegs, delay
         loop = asyncio.new_event_loop()
         self._server = loop.run_until_complete(
             asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
@@ -76,8 +79,7 @@ class Server:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while request := await reader.readuntil(b"\r\n\r\n"):
                 jpeg = self._jpegs[int(request[len(b"GET /") : request.index(b".jpg")])]
-                if self.delay:
-                    await asyncio.sleep(self.delay)
+                await asyncio.sleep(self._delay)
                 head = b"HTTP/1.1 200 OK\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
                 writer.write(head % len(jpeg) + jpeg)
         writer.close()
@@ -119,8 +121,7 @@ def install_rival(folder: Path) -> Path:
     return folder / "bin/img2dataset"
 
 
-def time_rival(program: Path, urls: list[str], folder: Path) -> tuple[Timing, float]:
-    """Its whole command, and the seconds from its first shard's start to its last one's end."""
+def time_rival(program: Path, urls: list[str], folder: Path, mode: str) -> Timing:
     folder.mkdir()
     (folder / "urls.txt").write_text("\n".join(urls))
     processes = os.cpu_count() or 1
@@ -134,7 +135,7 @@ def time_rival(program: Path, urls: list[str], folder: Path) -> tuple[Timing, fl
         "enable_wandb": False,
         "extract_exif": False,
         "resize_mode": "no",
-        "skip_reencode": True,
+        **RIVAL_MODES[mode],
     }
     timing = run(
         program,
@@ -146,7 +147,7 @@ def time_rival(program: Path, urls: list[str], folder: Path) -> tuple[Timing, fl
     )
     shards = [json.loads(path.read_text()) for path in (folder / "out").glob("*_stats.json")]
     check_count("img2dataset", sum(shard["successes"] for shard in shards), len(urls))
-    return timing, max(s["end_time"] for s in shards) - min(s["start_time"] for s in shards)
+    return timing
 
 
 def time_ours(urls: list[str], folder: Path) -> Timing:
@@ -172,32 +173,34 @@ def check_count(program: str, got: int, wanted: int) -> None:
 
 @click.command(help=__doc__)
 @click.option("--images", default=10_000, type=click.IntRange(2), show_default=True)
+@click.option("--delay", default=0.05, show_default=True, help="Seconds before each reply.")
 @click.option(
     "--img2dataset",
     "rival",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help=f"Its program. Default: install {RIVAL} in a temporary environment.",
 )
-def main(images: int, rival: Path | None) -> None:
+def main(images: int, delay: float, rival: Path | None) -> None:
     jpegs = generate(images - images % 2)  # a release has as many left as right
-    server, count, rows = Server(jpegs), len(jpegs), []
+    urls = Server(jpegs, delay).urls
     with tempfile.TemporaryDirectory() as scratch:
         rival = rival or install_rival(Path(scratch, "environment"))
         # Both first read their code from the disk.
-        time_rival(rival, server.urls[:20], Path(scratch, "warm-rival"))
-        time_ours(server.urls[:20], Path(scratch, "warm-ours"))
-        for server.delay in DELAYS:
-            delay = f"{server.delay * 1000:.0f} ms"
-            theirs, phase = time_rival(rival, server.urls, Path(scratch, f"rival {delay}"))
-            ours = time_ours(server.urls, Path(scratch, f"ours {delay}"))
-            rates = [round(count / seconds) for seconds in (ours.seconds, theirs.seconds, phase)]
-            ratios = [theirs.seconds, phase, theirs.cpu_seconds * ours.seconds / ours.cpu_seconds]
-            rows.append([delay, *rates, *(f"{one / ours.seconds:.2f}x" for one in ratios)])
-    mean = sum(map(len, jpegs)) / count / 1000
-    click.echo(f"{count:,} generated JPEGs of {mean:.0f} kB, on {os.cpu_count()} cores.")
-    click.echo("Images a second, then our speed over img2dataset's.")
-    header = ["Delay", "build", "img2dataset", "its download phase"]
-    print_table([*header, "vs whole", "vs phase", "vs whole, by CPU time"], rows)
+        time_rival(rival, urls[:20], Path(scratch, "warm-rival"), "decoding")
+        time_ours(urls[:20], Path(scratch, "warm-ours"))
+        ours = time_ours(urls, Path(scratch, "ours"))
+        timings = {"aspects-db build": ours} | {
+            f"img2dataset, {mode}": time_rival(rival, urls, Path(scratch, mode), mode)
+            for mode in RIVAL_MODES
+        }
+    mean = sum(map(len, jpegs)) / len(jpegs) / 1000
+    click.echo(f"{len(jpegs):,} generated JPEGs of {mean:.0f} kB, on {os.cpu_count()} cores.")
+    rows = [
+        [name, f"{seconds:.1f}", f"{cpu:.1f}", round(len(urls) / seconds), f"{ratio:.2f}x"]
+        for name, (seconds, cpu) in timings.items()
+        for ratio in [seconds / ours.seconds]
+    ]
+    print_table(["Command", "Seconds", "Of CPU", "Images a second", "Our speed over it"], rows)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def kill(sandbox, rows, share, seed=0):
 
 
 @pytest.mark.parametrize(
-    ("start", "fault"), zip([0, 1, 150, 299], [*PORTALS, PORTALS[0]], strict=True)
+    ("start", "fault"), [(0, PORTALS[0]), (1, PORTALS[1]), (150, PORTALS[2]), (299, PORTALS[0])]
 )
 def test_a_failing_host_is_left_early_and_nothing_is_held_against_its_photos(
     workspace, host, start, fault
