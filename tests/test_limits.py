@@ -13,6 +13,7 @@ import pytest
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from pyarrow import parquet
 
+from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables import read_rows
 from tests.importing.test_tables import saved, workbook
 from tests.photos import TWO_CELLS, add_photos, release
@@ -164,6 +165,14 @@ def test_compressed_text(refusal, workspace, tmp_path):
     rows = gzip.compress(f"old,dog,,{MEGABYTE[99:]}\n".encode()) * 1000
     (path := tmp_path / "a.gz").write_bytes(gzip.compress(b"adjective,noun,verdict,note\n") + rows)
     assert UNPACKS in refusal("-w", workspace.root, "review", "import", path, "--reviewer", "ann")
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+def test_a_line_that_never_ends(tmp_path, encoding):
+    pieces = gzip.compress(b"id,tags\n1,") + gzip.compress(MEGABYTE.encode()) * 100
+    (path := tmp_path / "a.gz").write_bytes(pieces)
+    with pytest.raises(BadInput, match=UNPACKS):
+        list(read_rows(path, ["id"], encoding=encoding))
 
 
 def test_features(refusal, tmp_path):

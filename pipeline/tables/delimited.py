@@ -45,10 +45,11 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
     positions = wanted.locate(header).items()
     lines, top = chain(iter(top[at + 1 :]), lines), []  # to let go of them once they are read
     for line, values in _records(lines, at + 2, separator, header, wanted):
-        cells = [cell.strip() for cell in values] + [""] * (len(header) - len(values))
         if isinstance(values, str):
             yield BadRow(line, values)
-        elif any(cells[len(header) :]):
+            continue
+        cells = [cell.strip() for cell in values] + [""] * (len(header) - len(values))
+        if any(cells[len(header) :]):
             yield BadRow(
                 line,
                 f"it has {len(cells)} values, but the header has {len(header)}. "
@@ -71,7 +72,8 @@ def _records(
     """Each record's first line, and its values or its fault. A fault costs only that line."""
     quoting: Final = csv.QUOTE_NONE if wanted.quotes is False else csv.QUOTE_MINIMAL
     model = csv.reader([], delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True)
-    (lines,), told = tee(lines, 1), False
+    (lines,) = tee(lines, 1)  # a copy of which can look ahead for the closing quote
+    told = False
     for first in lines:
         reader = csv.reader(chain([first], islice(copy(lines), MAX_ROW_LINES - 1)), model.dialect)
         try:
@@ -79,13 +81,14 @@ def _records(
         except csv.Error:
             cells, texts = None, [first]
         in_doubt = wanted.quotes is None and (cells is None or len(texts) > 1)
-        fit = in_doubt and {t.count(separator) + 1 for t in texts if t.strip()} == {len(header)}
-        if fit and cells and not told:
+        widths = (text.count(separator) + 1 for text in texts if text.strip())
+        could_be_rows = in_doubt and set(widths) == {len(header)}
+        if could_be_rows and cells and not told:
             told, taken = True, "rows" if separator == "\t" else "one row"
             log.warning(_BOTH_WAYS, wanted.path, line, line + len(texts) - 1, taken)
         if len(first) > MAX_ROW_LENGTH:
             yield line, TOO_LONG
-        elif fit and separator == "\t":  # much TSV knows no quoting
+        elif could_be_rows and separator == "\t":  # much TSV knows no quoting
             yield from enumerate((text.split("\t") for text in texts), line)
         else:
             yield line, cells or (_UNCLOSED if first.count('"') % 2 else _split(first, separator))

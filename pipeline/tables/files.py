@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
@@ -58,9 +57,9 @@ def open_bytes(path: Path, progress: Progress = silent) -> Iterator[io.BufferedR
 
 def guess_encoding(path: Path) -> str:
     """The encoding of one typical line among the first that are not ASCII."""
-    with open_bytes(path) as stream:
-        lines = iter(partial(stream.readline, _BLOCK), b"")
-        sample = list(islice(filterfalse(bytes.isascii, lines), 100)) or [b"ascii"]
+    with open_text(path, encoding="latin-1") as lines:  # which gives each byte as it is
+        telling = islice(filterfalse(str.isascii, lines), 100)
+        sample = [line.encode("latin-1") for line in telling] or [b"ascii"]
     # The library rules an encoding out at one stray byte, which must not decide for the whole file.
     sound = [one for one in sample if 0 not in one and one.decode(errors="ignore").encode() == one]
     line = (sound if 2 * len(sound) >= len(sample) else sample)[0]
@@ -89,8 +88,9 @@ def open_text(
 
 
 def _lines(text: io.TextIOWrapper, unpacked: Unpacked) -> Iterator[str]:
-    while line := text.readline(MAX_ROW_LENGTH + 1):
-        unpacked.add(len(rest := line))
-        while len(rest) > MAX_ROW_LENGTH and rest[-1] not in "\r\n":
-            rest = text.readline(MAX_ROW_LENGTH + 1)
-        yield line.removeprefix("\ufeff")
+    is_rest = False  # of a line that was cut
+    while piece := text.readline(MAX_ROW_LENGTH + 1):
+        unpacked.add(len(piece))
+        if not is_rest:
+            yield piece.removeprefix("\ufeff")
+        is_rest = piece[-1] not in "\r\n"

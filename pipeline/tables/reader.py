@@ -14,7 +14,7 @@ from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Ro
 from aspects_db.progress import Progress, silent
 
 _XLSX, _PARQUET, _XLS = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
 def read_rows(
@@ -53,7 +53,9 @@ def read_rows(
             yield row
         elif len(text := "".join(row.values.values())) > MAX_ROW_LENGTH:
             yield BadRow(row.line, TOO_LONG)
-        elif not text.isprintable() and _NOT_TEXT.search(text):
+        elif "\0" in text:
+            yield BadRow(row.line, "it holds a NUL character. Remove it")
+        elif not text.isascii() and _STRAY_BYTE.search(text):
             yield BadRow(row.line, "it holds bytes that are not text. Save the file as UTF-8")
         else:
             unpacked.add(len(text))

@@ -111,13 +111,13 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
             yield BadRow(line, TOO_LONG)
         if not texts or not any(texts) or texts == header:
             continue
-        present = {name: at for name, at in positions.items() if at < len(cells)}
-        if errors := [
-            name for name in needed if name in present and cells[present[name]].data_type == "e"
-        ]:
-            yield BadRow(line, f"{errors[0]} holds the error {quoted(texts[present[errors[0]]])}")
+        # A sheet leaves out the blank cells at the end of a row.
+        values = {name: texts[at] if at < len(texts) else "" for name, at in positions.items()}
+        errors = (n for n in needed if values.get(n) and cells[positions[n]].data_type == "e")
+        if name := next(errors, None):
+            yield BadRow(line, f"{name} holds the error {quoted(values[name])}")
         else:
-            yield Row(line, {name: texts[at] for name, at in present.items()})
+            yield Row(line, values)
 
 
 def _texts(cells: tuple[Any, ...]) -> list[str] | None:

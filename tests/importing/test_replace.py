@@ -13,6 +13,7 @@ from aspects_db.pipeline.features.cache import VectorCache
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.sources import replacing, spool
 from aspects_db.sandbox import Generated, SandboxPhoto
+from tests.importing.test_tables import as_parquet, saved, workbook
 from tests.importing.test_yfcc import row, text
 from tests.photos import add_photos, release, store
 from tests.support import cli
@@ -26,7 +27,8 @@ def correct(workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("ASPECTS_DB_CACHE_URL", str(tmp_path / "cache"))
 
     def correct(table, *options, status=0):
-        (path := tmp_path / "corrections").write_text(table)
+        content = table.encode() if isinstance(table, str) else table
+        (path := tmp_path / "corrections").write_bytes(content)
         return cli("-w", workspace.root, "import", path, "--replace", *options, status=status)
 
     return correct
@@ -51,6 +53,20 @@ def test_a_cell_overwrites_a_blank_clears_and_a_missing_column_keeps(workspace, 
         "3": Photo("table", "3", frozenset({"oldcat"}), image_url=URL),
     }
     assert "0 new, 0 updated, 2 unchanged" in correct(table).stdout
+
+
+BLANK_TITLE = {
+    "csv": "id,title\n1",
+    "xlsx": saved(workbook([["id", "title"], [1]])),
+    "parquet": as_parquet(id=[1], title=[None]),
+}
+
+
+@pytest.mark.parametrize("kind", BLANK_TITLE)
+def test_a_blank_at_the_end_of_a_row_clears_too(workspace, correct, stored, kind):
+    store(workspace, [REX])
+    correct(BLANK_TITLE[kind])
+    assert stored() == {"1": replace(REX, title=None)}
 
 
 def test_a_correction_needs_only_the_id_and_what_changes(workspace, correct, stored):

@@ -68,6 +68,8 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "utf-16 crlf": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
     "json lines": "\n\n".join(map(json.dumps, VALUES)),
@@ -112,11 +114,17 @@ def test_an_accent_deep_in_a_file(read, encoding):
 
 @pytest.mark.parametrize("stray", [b"caf\xe9", b"\x81", "แก่".encode()[:-1]])
 @pytest.mark.parametrize(("above", "gap"), [(0, 0), (1, 0), (100, 0), (0, 600)])
-def test_a_stray_byte_spoils_only_its_row(read, stray, above, gap):
+@pytest.mark.parametrize("end", [b"\n", b"\r"])
+def test_a_stray_byte_spoils_only_its_row(read, stray, above, gap, end):
     good, plain = "1,café\n".encode(), f"2,{'x' * 999}\n".encode()
-    rows = read(b"id,tags\n" + good * above + b"3,%s\n" % stray + plain * gap + good * 100)
+    text = b"id,tags\n" + good * above + b"3,%s\n" % stray + plain * gap + good * 100
+    rows = read(text.replace(b"\n", end))
     assert [row.line for row in rows if isinstance(row, BadRow)] == [above + 2]
     assert sum(row[1] == {"id": "1", "tags": "café"} for row in rows) == above + 100
+
+
+def test_a_nul_is_named(read):
+    assert read("id,tags\n1,a\0\n") == [BadRow(2, "it holds a NUL character. Remove it")]
 
 
 @given(

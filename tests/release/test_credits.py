@@ -10,7 +10,7 @@ from aspects_db.pipeline.release.format import license_columns
 from aspects_db.sandbox import Generated, SandboxPhoto
 from tests.export.support import rewrite
 from tests.importing.test_yfcc import row, text
-from tests.photos import edit_spec, release
+from tests.photos import add_photos, edit_spec, release
 from tests.support import SPEC, cli
 
 COMMERCIAL = SPEC.replace("[crawl]", "[crawl]\nlicenses = [4, 5, 9, 10]")
@@ -73,6 +73,22 @@ def test_unknown_licences_block_pixels_until_the_spec_excludes_them(workspace, t
     assert "exclude_unknown_licenses = true" in export(narrowed, tmp_path / "out")["README.md"]
     rewrite(narrowed, **license_columns([None] * 6))
     assert "unknown licence" in cli("verify", narrowed.path, status=1).output
+
+
+def test_status_counts_unknown_licences_whether_or_not_they_are_excluded(workspace):
+    def counts():
+        status = json.loads(cli("-w", workspace.root, "status", "--json").stdout)
+        return status["unknown_licenses"], status["photos"], status["steps"][2]["lost"]
+
+    import_licensed(workspace, [*FREE, "All rights reserved"])
+    assert counts() == (0, 6, {"excluded licence": 2})
+    assert "unknown licence" not in cli("-w", workspace.root, "status").stdout
+    import_licensed(workspace, ["", "Our own terms"], "--replace")
+    add_photos(workspace, {"sunset": 1}, start=50)  # no pair, so its licence does not matter
+    assert counts() == (4, 6, {"excluded licence": 2})
+    assert "Of unknown licence: 4 photos" in cli("-w", workspace.root, "status").stdout
+    edit_spec(workspace, "[filters]", "[filters]\nexclude_unknown_licenses = true")
+    assert counts() == (4, 2, {"excluded licence": 6})
 
 
 def test_diff_sees_a_change_between_licences_that_have_no_id(workspace):
