@@ -192,13 +192,6 @@ def forget_failures(
         connection.execute(delete(downloads).where(downloads.c.photo.in_(rows), failed))
 
 
-def forget_outcomes(connection: Connection, keys: Iterable[PhotoKey]) -> None:
-    """Have these photos fetched again, whatever came of the last time."""
-    for among in _among(keys):
-        rows = select(photos.c.id).where(among)
-        connection.execute(delete(downloads).where(downloads.c.photo.in_(rows)))
-
-
 def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:
     """Conditions that between them pick these photos."""
     ids: dict[str, list[str]] = {}

@@ -58,6 +58,8 @@ _FAMILIES = {
     "BY-SA": (5, 12),
     "BY": (4, 11),
 }
+_UNCONDITIONAL = (7,), (8,), (10,), (9,), (9, 10)  # no known restrictions, to public domain
+_STRICTEST_FIRST = [(), (ALL_RIGHTS_RESERVED,), *_FAMILIES.values(), *_UNCONDITIONAL, None]
 _VERSIONS = ("1.0", "2.0", "2.1", "2.5", "3.0", "4.0")
 
 
@@ -86,7 +88,8 @@ LICENSES = dict(sorted((one.flickr_id or 0, one) for one in _ON_FLICKR))
 """Flickr's licences, by id."""
 
 UNKNOWN = License("Unknown")
-PUBLIC_DOMAIN = License("Public domain", family=(9, 10))
+_RESERVED = LICENSES[ALL_RIGHTS_RESERVED]
+_PUBLIC_DOMAIN = License("Public domain", family=(9, 10))
 
 
 def _retired(name: str, folder: str, family: tuple[int, ...]) -> License:
@@ -96,9 +99,7 @@ def _retired(name: str, folder: str, family: tuple[int, ...]) -> License:
 # Patterns over `_words`. Sampling Plus lets a whole work be copied, unaltered and not for money.
 # Sampling and Developing Nations do not let it be given to everyone.
 _PHRASES = {
-    r"all rights reserved|^arr$|flickrhelp .* using flickr images shared by other": LICENSES[
-        ALL_RIGHTS_RESERVED
-    ],
+    r"all rights reserved|^arr$|flickrhelp .* using flickr images shared by other": _RESERVED,
     r"\bnc sampling plus": _retired("NC-Sampling+ 1.0", "nc-sampling+/1.0", _FAMILIES["BY-NC-ND"]),
     r"sampling plus": _retired("Sampling+ 1.0", "sampling+/1.0", _FAMILIES["BY-NC-ND"]),
     r"\bcc sampling": _retired("Sampling 1.0", "sampling/1.0", (ALL_RIGHTS_RESERVED,)),
@@ -110,7 +111,7 @@ _PHRASES = {
     r"\bcc (0|zero)\b|public domain (dedication(?! and)|zero)|^no rights reserved$": LICENSES[9],
     r"public domain (mark|work)|\bpdm\b": LICENSES[10],
     r"^(cc |in the )?(public domain( dedication and certification)?|pd( [a-z0-9 ]+)?|pddc)$": (
-        PUBLIC_DOMAIN
+        _PUBLIC_DOMAIN
     ),
 }
 _SPELLINGS = {
@@ -183,10 +184,7 @@ def count_licenses(licenses: Iterable[License]) -> dict[License, int]:
 
 def describe_unshareable(licenses: Iterable[License]) -> str:
     """As "3 of unknown licence and 1 with all rights reserved". Empty where there are none."""
-    kinds = {
-        UNKNOWN: "of unknown licence",
-        LICENSES[ALL_RIGHTS_RESERVED]: "with all rights reserved",
-    }
+    kinds = {UNKNOWN: "of unknown licence", _RESERVED: "with all rights reserved"}
     return " and ".join(
         f"{count:,} {kinds.get(one, f'under {one.name}')}"
         for one, count in count_licenses(licenses).items()
@@ -213,11 +211,8 @@ def read_license(text: str | int | None) -> License:
 def _words(text: str) -> str:
     """Lower-case words and numbers between single spaces, with each term abbreviated."""
     text = unicodedata.normalize("NFKC", text).lower()
-    text = re.sub(
-        r"(?<![\d.])(\d)[,_-](?=\d(?![\d.]))",
-        r"\1.",
-        re.sub(r"sampling ?(\+|%2b)", "sampling plus", text),
-    )
+    text = re.sub(r"sampling ?(\+|%2b)", "sampling plus", text)
+    text = re.sub(r"(?<![\d.])(\d)[,_-](?=\d(?![\d.]))", r"\1.", text)  # 3,0 and 3_0 are 3.0
     words = " ".join(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text))
     for spelling, short in _SPELLINGS.items():
         words = re.sub(spelling, f" {short} " if short else "", words)
@@ -231,9 +226,7 @@ def _named_in(words: str) -> list[License]:
     for phrase, license in _PHRASES.items():
         words, found = re.subn(phrase, "", words)
         named += [license] * bool(found)
-    for match in _CREATIVE_COMMONS.finditer(words):
-        if license_here := _read_terms(match, words):
-            named.append(license_here)
+    named += filter(None, map(_read_terms, _CREATIVE_COMMONS.finditer(words)))
     denied = _DENIAL.search(re.sub(r"(?<=\.\d) no\b", "", words))  # after a version it is Norway
     stated = {word.upper() for word in words.split() if word in _TERMS[1:]}
     if denied and denied.start() and "NC" in stated:
@@ -243,11 +236,11 @@ def _named_in(words: str) -> list[License]:
     return named
 
 
-def _read_terms(match: re.Match[str], words: str) -> License | None:
+def _read_terms(match: re.Match[str]) -> License | None:
     run, version = match["terms"].split(), match["version"] or ""
     terms = "-".join(term.upper() for term in _TERMS if term in run)
     version += ".0" * (len(version) == 1)
-    before, after = words[: match.start()], words[match.end() :].strip()
+    before, after = match.string[: match.start()], match.string[match.end() :].strip()
     if not terms or {"nd", "sa"} <= set(run) or version not in ("", *_VERSIONS):
         return None
     # "By" is a common word, and what follows it may be a term in another language.
@@ -259,15 +252,4 @@ def _read_terms(match: re.Match[str], words: str) -> License | None:
 
 def _freedom(license: License) -> tuple[int, bool, str]:
     """Least for the licence that allows least. Of one family, the better described comes first."""
-    order: list[tuple[int, ...] | None] = [
-        (),
-        (ALL_RIGHTS_RESERVED,),
-        *_FAMILIES.values(),
-        (7,),
-        (8,),
-        (10,),
-        (9,),
-        (9, 10),
-        None,
-    ]
-    return order.index(license.family), license.url is None, license.name or ""
+    return _STRICTEST_FIRST.index(license.family), license.url is None, license.name or ""

@@ -22,7 +22,7 @@ from aspects_db.pipeline.sources.replacing import replace_spooled
 from aspects_db.pipeline.sources.saving import Tally, merge_spooled
 from aspects_db.pipeline.sources.spool import Spool, Stated, open_spool
 from aspects_db.pipeline.sources.table import Entry, TableLayout
-from aspects_db.pipeline.sources.yfcc import STATED, read_yfcc
+from aspects_db.pipeline.sources.yfcc import read_yfcc
 from aspects_db.pipeline.sources.yfcc_shards import find_shards, read_shards
 from aspects_db.pipeline.tables import BadRow, encoding_of
 from aspects_db.pipeline.tables.rows import quoted
@@ -113,10 +113,9 @@ def import_yfcc(
     pair_tags = {pair.tag for pair in pairs}
     with open_spool() as spool:
         if cluster.get() and (shards := find_shards(path)):
-            photos = read_shards(path, shards, pair_tags, report, progress, mirror=mirror)
+            spool.fill(read_shards(path, shards, pair_tags, report, progress, mirror=mirror))
         else:
-            photos = read_yfcc(path, pair_tags, report, progress, mirror=mirror)
-        spool.fill(Stated(line, photo, STATED) for line, photo in photos)
+            spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
         _save(workspace, spool, Tally(pair_tags, report), overwrite, progress)
     _report_bad_rows(path, report)
     _warn_if_no_pair(path, report, pairs, "Few rows have one: import more, or add to the spec.")

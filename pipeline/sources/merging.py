@@ -4,13 +4,11 @@ import filecmp
 import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
 from aspects_db.db.photos import Photo
 from aspects_db.pipeline.rules.licenses import read_license, strictest
-
-T = TypeVar("T", str, int)
 
 _DETAILS = ("title", "owner", "owner_name", "license", "uploaded", "page_url")
 
@@ -48,19 +46,13 @@ def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
 
 def merge(known: Photo, row: Photo) -> Photo:
     """Both records' tags and details, the same whichever came first, at the row's address."""
-    return Photo(
-        known.source,
-        known.photo_id,
-        known.tags | row.tags,
-        title=_least(known.title, row.title),
-        owner=_least(known.owner, row.owner),
-        license=strictest(known.license, row.license),
-        uploaded=_least(known.uploaded, row.uploaded),
-        page_url=_least(known.page_url, row.page_url),
+    least = {name: min(_given(name, known, row), default=None) for name in _DETAILS}
+    return replace(
+        known,
+        **least | {"license": strictest(known.license, row.license)},
+        tags=known.tags | row.tags,
         image_url=row.image_url or known.image_url,
         file=row.file or _if_there(known.file),
-        owner_name=_least(known.owner_name, row.owner_name),
-        origin=known.origin,
     )
 
 
@@ -78,13 +70,11 @@ def complete(known: Photo, row: Photo) -> Photo:
 def disagreements(known: Photo, row: Photo) -> list[str]:
     """The details for which each has a value, and not the same one."""
     known, row = (replace(one, license=read_license(one.license).name) for one in (known, row))
-    return [
-        name for name in _DETAILS if len({getattr(known, name), getattr(row, name)} - {None}) == 2
-    ]
+    return [name for name in _DETAILS if len(_given(name, known, row)) == 2]
 
 
-def _least(one: T | None, other: T | None) -> T | None:
-    return min((value for value in (one, other) if value is not None), default=None)
+def _given(name: str, *photos: Photo) -> set[Any]:
+    return {getattr(photo, name) for photo in photos} - {None}
 
 
 def _if_there(file: str | None) -> str | None:

@@ -6,15 +6,9 @@ from dataclasses import replace
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from aspects_db.db.downloads import Outcome, Problem, StoredImage, forget_images, load_outcomes
-from aspects_db.db.photos import (
-    Photo,
-    PhotoKey,
-    find_photos,
-    find_rows,
-    forget_outcomes,
-    save_photos,
-)
+from aspects_db.db import downloads
+from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes
+from aspects_db.db.photos import Photo, PhotoKey, find_photos, find_rows, save_photos
 from aspects_db.db.takedowns import load_taken_down
 from aspects_db.pipeline.sources import merging, yfcc
 from aspects_db.pipeline.sources.saving import Tally, check_tag_count
@@ -38,7 +32,7 @@ def replace_spooled(workspace: Workspace, spool: Spool, tally: Tally, progress: 
     progress("Saving photos", spool.size, spool.size)
 
 
-def corrected(known: Photo, row: Stated) -> Photo:
+def _corrected(known: Photo, row: Stated) -> Photo:
     """Each field that the row states is overwritten, even with a blank. The others stay."""
     photo = row.photo
     fields = row.fields - _ADDRESSES
@@ -91,17 +85,17 @@ def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
             and not taken.covers(*key, stored[key].owner)
             and _is_stale(outcomes[rows[key]], stored[key], photo, in_files.get(key))
         }
-        changed = {key for key, photo in photos.items() if photo != stored.get(key)}
-        save_photos(connection, [photos[key] for key in photos if key in changed])
-        forget_outcomes(connection, stale)
+        changed = {key: photo for key, photo in photos.items() if photo != stored.get(key)}
+        save_photos(connection, changed.values())
+        downloads.forget_outcomes(connection, [rows[key] for key in stale])
         # No takedown of this photo could find its old pixels later, so they go now.
         old = [one.sha256 for one in stale.values() if isinstance(one, StoredImage)]
-        for sha256 in (unused := forget_images(connection, old)):
+        for sha256 in (unused := downloads.forget_images(connection, old)):
             workspace.images.delete(sha256)
     if unused:
         _forget_vectors(unused)
     tally.report.images_dropped += len(old)
-    tally.count(photos, stored, changed | stale.keys(), taken)
+    tally.count(photos, stored, changed.keys() | stale.keys(), taken)
 
 
 def _as_corrected(
@@ -110,7 +104,7 @@ def _as_corrected(
     for row in batch:
         photo = row.photo
         if known := stored.get(photo.key):
-            yield photo.key, corrected(known, row)
+            yield photo.key, _corrected(known, row)
         elif "tags" in row.fields and any(merging.place(photo)):
             yield photo.key, photo
         else:

@@ -10,12 +10,9 @@ from typing import NamedTuple
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
 
-Numbered = tuple[int, Photo]
-"""A photo and the line that gave it."""
-
 
 class Stated(NamedTuple):
-    """With the fields that its row states, as a blank cell does and a missing column does not."""
+    """A row's photo, and the fields it states: a blank cell does, a missing column does not."""
 
     line: int
     photo: Photo

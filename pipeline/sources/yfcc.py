@@ -15,7 +15,7 @@ from aspects_db.db.photos import Origin, Photo
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.import_report import ImportReport
-from aspects_db.pipeline.sources.spool import Numbered
+from aspects_db.pipeline.sources.spool import Stated
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.files import open_bytes
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
@@ -38,7 +38,7 @@ _FIELDS = {
     "downloadurl": {23: 14, 25: 16},
     "licenseurl": {23: 16, 25: 18},
 }
-STATED = frozenset(
+_STATED = frozenset(
     {"tags", "title", "owner", "owner_name", "license", "uploaded", "page_url", "image_url"}
 )
 _PICK = {width: itemgetter(*(at[width] for at in _FIELDS.values())) for width in (23, 25)}
@@ -50,14 +50,14 @@ Record = tuple[int, Sequence[bytes] | str]
 
 def read_yfcc(
     path: Path, pair_tags: Set[str], report: ImportReport, progress: Progress, *, mirror: bool
-) -> Iterator[Numbered]:
+) -> Iterator[Stated]:
     """The photos that carry one of these tags. Every other row is only counted, in the report."""
     return photos_among(_records(path, progress), pair_tags, report, mirror)
 
 
 def photos_among(
     records: Iterator[Record], pair_tags: Set[str], report: ImportReport, mirror: bool
-) -> Iterator[Numbered]:
+) -> Iterator[Stated]:
     wanted = {tag.encode() for tag in pair_tags}
     for line, fields in records:
         report.rows += 1
@@ -71,7 +71,7 @@ def photos_among(
             report.refuse(BadRow(line, "its marker is neither 0 (photo) nor 1 (video)"))
         elif fields[2] and _has_pair(fields[2], wanted, pair_tags):
             try:
-                yield line, _photo(fields, mirror)
+                yield Stated(line, _photo(fields, mirror), _STATED)
                 report.rows_with_pair += 1
             except values.BadValue as fault:
                 report.refuse(BadRow(line, str(fault)))

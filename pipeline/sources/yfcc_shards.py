@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aspects_db.parallel import run_batches
 from aspects_db.pipeline.sources.import_report import ImportReport
-from aspects_db.pipeline.sources.spool import Numbered
+from aspects_db.pipeline.sources.spool import Stated
 from aspects_db.pipeline.sources.yfcc import photos_among, text_records
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH
 from aspects_db.progress import Progress
@@ -22,7 +22,7 @@ Shard = tuple[int, int]
 
 
 def find_shards(path: Path) -> list[Shard]:
-    """None for a file that can only be read from its start."""
+    """Empty for a file that can only be read from its start."""
     if not path.is_file():
         return []
     size, cuts = path.stat().st_size, [0]
@@ -45,9 +45,9 @@ def read_shards(
     progress: Progress,
     *,
     mirror: bool,
-) -> Iterator[Numbered]:
+) -> Iterator[Stated]:
     """As `read_yfcc`. A shard's line numbers are known only once those before it have ended."""
-    early: dict[int, tuple[list[Numbered], ImportReport, int]] = {}
+    early: dict[int, tuple[list[Stated], ImportReport, int]] = {}
     done = lines = 0
     work = partial(_read_shard, path.resolve(), pair_tags, mirror)
     with closing(run_batches(work, shards)) as results:
@@ -55,7 +55,7 @@ def read_shards(
             early[number] = result
             while done in early:
                 photos, part, length = early.pop(done)
-                yield from ((lines + line, photo) for line, photo in photos)
+                yield from (row._replace(line=lines + row.line) for row in photos)
                 report.add(part, lines)
                 done, lines = done + 1, lines + length
                 progress(f"Reading {path.name} (parts)", done, len(shards))
@@ -63,7 +63,7 @@ def read_shards(
 
 def _read_shard(
     path: Path, pair_tags: Set[str], mirror: bool, shard: Shard
-) -> tuple[list[Numbered], ImportReport, int]:
+) -> tuple[list[Stated], ImportReport, int]:
     with path.open("rb") as file:
         file.seek(shard[0])
         data = file.read(shard[1] - shard[0])

@@ -167,7 +167,7 @@ def test_real_rows_equal_a_plain_reading(width, id_at, tags_at):
         if fields[-1] == "0"
     }
     wanted, report = set(sorted(set().union(*tags.values()))[::5]), ImportReport()
-    photos = [photo for _, photo in read_yfcc(path, wanted, report, silent, mirror=False)]
+    photos = [one.photo for one in read_yfcc(path, wanted, report, silent, mirror=False)]
     assert {photo.photo_id: photo.tags for photo in photos} == {
         photo_id: held for photo_id, held in tags.items() if held & wanted
     }
