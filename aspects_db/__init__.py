@@ -5,8 +5,8 @@ Only the names in ``__all__`` are public. Every submodule is private and may cha
 
 from aspects_db.api import Release, ReleaseDataset, Sample, open_release
 from aspects_db.errors import AspectsDbError, BadInput, ReviewNeeded
+from aspects_db.version import __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "AspectsDbError",
     "BadInput",

@@ -14,8 +14,8 @@ import requests.adapters
 import requests.utils
 from urllib3.util import create_urllib3_context
 
-from aspects_db import __version__
 from aspects_db.errors import BadInput
+from aspects_db.version import __version__
 
 USER_AGENT = f"aspects-db/{__version__}"
 TRUST_ADVICE = "REQUESTS_CA_BUNDLE can name the authorities to trust"

@@ -16,12 +16,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from aspects_db import __version__, parallel, settings
+from aspects_db import parallel, settings
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.flows.server import is_healthy
 from aspects_db.network import exempt_from_proxy
 from aspects_db.parallel import Batch, Result
 from aspects_db.settings import DASK_ADDRESS, setting, without_secrets
+from aspects_db.version import __version__
 from aspects_db.workspace.remote import S3_SETTINGS
 
 _log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ from typing import Any
 
 import click
 
-from aspects_db import __version__
 from aspects_db.cli import commands
 from aspects_db.cli.terminal import show_notices
 from aspects_db.errors import AspectsDbError
+from aspects_db.version import __version__
 
 
 class _Program(click.Group):

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from aspects_db import __version__
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.baselines.experiments import (
     STANDARD,
@@ -29,6 +28,7 @@ from aspects_db.pipeline.features.names import lasting_name
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.progress import Progress, silent
 from aspects_db.spec.baselines import Baselines
+from aspects_db.version import __version__
 from aspects_db.workspace import write_atomically
 
 Results = dict[str, Any]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from aspects_db import __version__
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.parallel import count_cores
 from aspects_db.pipeline.export.bucket import BucketDestination
@@ -33,6 +32,7 @@ from aspects_db.pipeline.rules.licenses import describe_unshareable
 from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
+from aspects_db.version import __version__
 from aspects_db.workspace.folder import SPEC_FILE
 from aspects_db.workspace.places import note_place
 

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from aspects_db import __version__
 from aspects_db.db.downloads import Outcome
 from aspects_db.db.photos import Photo
 from aspects_db.events import Approval, Kind
@@ -17,6 +16,7 @@ from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.rules.pool import Pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.splits import SPLITS
+from aspects_db.version import __version__
 
 _FROM_PHOTO = (
     "photo_id",
