@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 COMMAND = [sys.executable, "-m", "aspects_db"]
@@ -19,10 +20,10 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:,.0f} MB"
 
 
-def measure(*arguments: object, program: list[str] = COMMAND) -> Cost:
+def measure(*arguments: object, program: list[str] = COMMAND, cwd: Path | None = None) -> Cost:
     """Peak memory is inherited across a fork, so keep the calling process small."""
     command, started = [*program, *map(str, arguments)], time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

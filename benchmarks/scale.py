@@ -1,15 +1,17 @@
 """Import, status and selection at 140,000 and 1,400,000 generated photos of one to three pairs.
 
-python -m benchmarks.scale [--photos N]
+python -m benchmarks.scale [--photos N] [--against CHECKOUT]
 
 Each runs as a process of its own. Selection is a build's whole loop of selecting, discarding and
-selecting again, with a stand-in for the downloads in which 5% of links are dead.
+selecting again, with a stand-in for the downloads in which 5% of links are dead. --against compares
+with another version of this repository, in place of a tenth of the photos.
 """
 
 import argparse
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,8 @@ from aspects_db.pipeline.rules.pool import Integers
 from aspects_db.pipeline.snapshot import as_fetched, take_snapshot
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
-from benchmarks.commands import Cost, measure
+from benchmarks import commands
+from benchmarks.commands import Cost
 
 PROGRAM = [sys.executable, "-m", "benchmarks.scale"]
 
@@ -73,7 +76,8 @@ def select(workspace: Workspace, count: int) -> None:
     )
 
 
-def run(count: int) -> dict[str, Cost]:
+def run(count: int, checkout: Path | None = None) -> dict[str, Cost]:
+    measure = partial(commands.measure, cwd=checkout)
     with tempfile.TemporaryDirectory() as folder:
         measure("init", folder, "--spec", "paper")
         measure("--photos", count, "--step", "generate", folder, program=PROGRAM)
@@ -90,15 +94,17 @@ def run(count: int) -> dict[str, Cost]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--photos", type=int, default=1_400_000)
+    parser.add_argument("--against", type=Path)
     parser.add_argument("--step", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.step:
         step = {"generate": generate, "select": select}[options.step[0]]
         step(Workspace.open(Path(options.step[1])), options.photos)
         return
-    small, large = run(options.photos // 10), run(options.photos)
-    for name in small:
-        print(f"{name}: {large[name].seconds / small[name].seconds:.1f} times the time")
+    base = run(options.photos if options.against else options.photos // 10, options.against)
+    for name, cost in run(options.photos).items():
+        seconds, memory = cost.seconds / base[name].seconds, cost.megabytes / base[name].megabytes
+        print(f"{name}: {seconds:.2f} times the time, {memory:.2f} times the memory")
 
 
 if __name__ == "__main__":

@@ -116,22 +116,27 @@ def best_release(options, cells, filters):
     return max((*w, liked) for c, liked in ways.items() if (w := worth(c, cells, filters)))
 
 
+class Dividing(Balancer):
+    """As if too many cells competed in the whole, though not in any part."""
+
+    def _is_easy(self, needed):
+        return False
+
+
 @pytest.mark.parametrize("seeds", [range(n, n + 40) for n in (0, 40, 80)], ids=str)
-@pytest.mark.parametrize("divided", [False, True])
-def test_optimum(seeds, divided, monkeypatch):
-    if divided:  # as if too many cells competed in the whole, though not in any part
-        monkeypatch.setattr(Balancer, "_is_easy", lambda self, whole: False)
+def test_optimum(seeds):
     several_cells = 0
     for seed in seeds:
         chance, _, filters, pool = random_case(seed, 14, 1)
         options = pool.links[~on_both_sides(pool.links)].drop_duplicates(["photo", "cell"])
         options = options.assign(side=side_numbers(options))
         options = options.assign(preference=chance.choices([0, 0, 1, 5], k=len(options)))
-        chosen = Balancer(pool.cells, filters).choose(options)
-        assert chosen["photo"].is_unique
-        per_side = tuple(np.bincount(side_numbers(chosen), minlength=2 * len(pool.cells)).tolist())
-        found = (*worth(per_side, pool.cells, filters), chosen["preference"].sum())
         best = best_release(options, pool.cells, filters)
-        assert found[:2] == best[:2] if divided else found == best, seed
+        for kind, compared in (Balancer, 3), (Dividing, 2):
+            chosen = kind(pool.cells, filters).choose(options)
+            assert chosen["photo"].is_unique
+            sides = np.bincount(side_numbers(chosen), minlength=2 * len(pool.cells)).tolist()
+            found = (*worth(tuple(sides), pool.cells, filters), chosen["preference"].sum())
+            assert found[:compared] == best[:compared], seed
         several_cells += found[0] > 1
     assert several_cells > 5
