@@ -1,10 +1,13 @@
 """Writing files so that a kill leaves the old one or the new one, never a part."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+
+PART_FILE = re.compile(r"\.[0-9a-f]{32}\.part")  # what a kill leaves of `write_atomically`
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -27,6 +27,7 @@ from aspects_db.pipeline.images import Failure
 from aspects_db.pipeline.images.failures import SKIP_SETTING
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
+    IMAGE_FILE,
     MANIFEST_FILE,
     RECORD_FILE,
     Record,
@@ -38,7 +39,7 @@ from aspects_db.pipeline.release.writing import encode_release, finish_release
 from aspects_db.pipeline.review.sheet import as_text
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
 from aspects_db.progress import Progress, silent
-from aspects_db.workspace.files import write_atomically
+from aspects_db.workspace.files import PART_FILE, write_atomically
 
 REPORT_FILE = "rehydration.csv"
 REENCODED, UNREACHABLE = "re-encoded", "unreachable"
@@ -180,7 +181,8 @@ def _finish(
         write_atomically(out / image_file(image.sha256), found.stand_in(row).read_bytes())
     wanted = {out / file for file in manifest["file"].tolist()}
     for path in set(out.glob("images/*/*")) - wanted:  # the surplus, and what a kill left
-        path.unlink()
+        if IMAGE_FILE.fullmatch(path.name) or PART_FILE.fullmatch(path.name):
+            path.unlink()
     card = make_card(
         record,
         manifest,

@@ -1,6 +1,7 @@
 """What a release folder holds, and reading one. docs/releases.md describes the format."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from aspects_db.thesaurus.lexicon import Lexicon
 
 FORMAT_VERSION = 1
 MANIFEST_FILE, RECORD_FILE, CARD_FILE = "manifest.parquet", "release.json", "README.md"
+IMAGE_FILE = re.compile(r"([0-9a-f]{64})\.jpg")  # in a store, a release or an export
 
 REQUIRED_COLUMNS = {
     "photo_id": "string",

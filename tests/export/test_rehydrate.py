@@ -54,8 +54,10 @@ def test_a_rerun_fetches_only_what_is_missing_or_damaged(sandbox, release, rehyd
     files = read_release(out).files
     files[0].unlink()
     files[1].write_text("x")
+    (mine := files[2].with_name("mine.txt")).touch()
     sandbox.image_requests.clear()
     rehydrate()
+    mine.unlink()
     assert len(sandbox.image_requests) == 2
     assert contents(out) == contents(release.path)
 
