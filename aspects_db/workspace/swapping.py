@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -22,10 +22,11 @@ _SCRATCH = re.compile(r"\.(?:(.+)\.)?unfinished-(export|revision)", re.DOTALL)
 
 
 class Swap:
-    def __init__(self, folder: Path, kind: Literal["export", "revision"]) -> None:
+    def __init__(self, folder: Path, kind: str, scratch: Path | None = None) -> None:
+        """`kind` is "export" or "revision"."""
         self.folder, self._kind = folder, kind
         name = f".unfinished-{kind}"
-        self._scratch = (
+        self._scratch = scratch or (
             folder / name if folder.is_dir() else folder.with_name(f".{folder.name}{name}")
         )
         self.new, self._plan = self._scratch / "new", self._scratch / "plan"
@@ -33,13 +34,8 @@ class Swap:
     @classmethod
     def behind(cls, scratch: Path) -> Self | None:
         """The swap, running or killed, that this folder belongs to, if it is such a folder."""
-        if not (named := _SCRATCH.fullmatch(scratch.name)):
-            return None
-        swap = cls(
-            scratch.parent / (named[1] or ""), "export" if named[2] == "export" else "revision"
-        )
-        swap._scratch, swap.new, swap._plan = scratch, scratch / "new", scratch / "plan"
-        return swap
+        named = _SCRATCH.fullmatch(scratch.name)
+        return cls(scratch.parent / (named[1] or ""), named[2], scratch) if named else None
 
     @property
     def is_half_done(self) -> bool:

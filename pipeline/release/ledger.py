@@ -92,6 +92,7 @@ def read_past(workspace: Workspace) -> Past:
         _add_releases(past, records)
         for path, record in records.items():
             _account_for_revisions(past, connection, path, record)
+    past.unreadable = list(dict.fromkeys(past.unreadable))
     past.releases.sort(key=lambda one: (one.at, one.id))
     return past
 
@@ -139,7 +140,8 @@ def _read_records(past: Past) -> Iterator[tuple[Path, Record]]:
         try:
             yield path, read_record(path)
         except (BadInput, OSError) as error:
-            past.unreadable += [str(error)] * (path.name not in known)
+            if path.name not in known:
+                past.unreadable.append(str(error))
     for path in past.workspace.releases_path.glob("[!.]*"):
         if path.is_symlink() and not path.exists() and path.name not in known:
             past.unreadable.append(f"{path} is a link to {path.readlink()}, which is not there.")
@@ -183,11 +185,10 @@ def _add_releases(past: Past, records: dict[Path, Record]) -> None:
         if _row_of(past.releases, record):
             continue
         try:
-            entries = (
-                ledger_rows(read_sound_release(path).manifest) + TakedownList.read(path).departed
-            )
+            entries = ledger_rows(read_sound_release(path).manifest)
+            entries += TakedownList.read(path).departed
         except (BadInput, OSError) as error:
-            past.unreadable += [str(error)] * (str(error) not in past.unreadable)
+            past.unreadable.append(str(error))
             continue
         number = max((one.id for one in past.releases), default=0) + 1
         at = max(
@@ -202,9 +203,8 @@ def _add_releases(past: Past, records: dict[Path, Record]) -> None:
 def _account_for_revisions(past: Past, connection: Connection, path: Path, record: Record) -> None:
     """A release that version 0.1 revised counts its takedowns, and does not list them."""
     count, row = record.removed.get(TAKEN_DOWN, 0), _row_of(past.releases, record)
-    if not (count and row) or any(
-        (one / LIST_FILE).exists() for one in (path, past.workspace.root)
-    ):
+    listed = any((folder / LIST_FILE).exists() for folder in (path, past.workspace.root))
+    if listed or not (count and row):
         return
     lead = f"{path} lost {counted(count, 'image')} to takedowns that"
     if row.id in past.unentered:

@@ -44,11 +44,8 @@ class TakedownList(BaseModel):
 
     @classmethod
     def of(cls, connection: Connection) -> Self:
-        digests, phashes = (
-            load_taken_down(connection).as_digests(),
-            load_takedowns(connection, "phash"),
-        )
-        return cls(digests=sorted(digests), phashes=sorted(phashes))
+        digests = load_taken_down(connection).as_digests()
+        return cls(digests=sorted(digests), phashes=sorted(load_takedowns(connection, "phash")))
 
     @classmethod
     def read(cls, folder: Path) -> Self:

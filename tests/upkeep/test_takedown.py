@@ -196,6 +196,19 @@ def test_what_is_the_users_is_named_and_kept(workspace, built, tmp_path):
     assert str(published) not in built.run("takedown", "--repeat").stdout
 
 
+def test_an_archive_that_cannot_be_read_is_named_and_kept(workspace, built):
+    (mine := workspace.root / "mine").mkdir()
+    (mine / "train-00000-of-00001.parquet").write_text("A Git LFS pointer has a shard's name.")
+    (noise := workspace.root / "noise").mkdir()
+    (noise / "data").write_bytes(np.random.default_rng(0).bytes(100_000).hex().encode())
+    for kind in "gztar", "bztar", "xztar", "zip":
+        archive = Path(shutil.make_archive(mine / "a", kind, noise))
+        archive.write_bytes(archive.read_bytes()[:40_000] + b"\xff" * 40_000)
+    before = sorted(mine.iterdir())
+    named = built.run("takedown", "--photo", "0").stdout.partition("could not be read")[2]
+    assert [file for file in sorted(mine.iterdir()) if str(file) in named] == before
+
+
 def test_a_release_that_was_moved_away_is_named_and_revised_on_its_return(built, tmp_path):
     away = built.path.rename(tmp_path / "away")
     assert "if you moved them:\n  v1\n" in built.run("takedown", "--photo", "0").stdout

@@ -3,6 +3,7 @@
 An export that the user sent elsewhere may be published, so it is only named.
 """
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from aspects_db.pipeline.export.files import is_export_file
 from aspects_db.pipeline.export.withdrawing import EXPORTED_MANIFEST, withdraw
 from aspects_db.pipeline.features.cache import cache_places, forget_vectors
 from aspects_db.pipeline.upkeep.takedown.pictures import Pictures, read_rows
-from aspects_db.pipeline.upkeep.takedown.removal import Left, Removal
+from aspects_db.pipeline.upkeep.takedown.report import Left, Removal
 from aspects_db.pipeline.upkeep.takedown.sweeping import SECONDS_FOR_AN_EXPORT
 from aspects_db.settings import IMAGES_URL, without_secrets
 from aspects_db.workspace import Workspace
@@ -66,11 +67,9 @@ class Elsewhere:
             if export.place.startswith(swept):
                 continue
             if isinstance(place, Path):
-                try:
+                with suppress(AspectsDbError, OSError):
                     Swap(place, "export").settle(SECONDS_FOR_AN_EXPORT)
                     rows = read_rows(Destination(place).read(EXPORTED_MANIFEST))
-                except (AspectsDbError, OSError):
-                    pass
             if rows is not None:
                 if pictures.among(rows).any():
                     self._removal.leave(Left.EXPORT, place)

@@ -1,29 +1,33 @@
 """Judging one file by what it holds, wherever it lies. Its name tells only whose it is."""
 
 import hashlib
+import lzma
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
 
 from aspects_db.pipeline.export.files import SHARD
+from aspects_db.pipeline.release.format import IMAGE_FILE
 from aspects_db.pipeline.upkeep.takedown.pictures import Pictures
+from aspects_db.workspace.files import PART_FILE
 
-IMAGE = re.compile(r"([0-9a-f]{64})\.jpg")
-_PART = re.compile(r"\.[0-9a-f]{32}\.part")
 _NUMBERED = re.compile(r"\d+\.jpg")
-_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, pyarrow.ArrowException, zlib.error, EOFError)
+_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip", ".parquet")
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, pyarrow.ArrowException, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, ValueError, NotImplementedError),
+)
 
 
 def is_ours(file: Path) -> bool:
     """Whether we write files of such a name, with a photo's pixels in them."""
-    if IMAGE.fullmatch(file.name) or _PART.fullmatch(file.name) or SHARD.fullmatch(file.name):
+    if any(name.fullmatch(file.name) for name in (IMAGE_FILE, PART_FILE, SHARD)):
         return True
     folder = file.parent
     return bool(_NUMBERED.fullmatch(file.name)) and (
@@ -32,42 +36,38 @@ def is_ours(file: Path) -> bool:
     )
 
 
-def holds(file: Path, pictures: Pictures) -> bool:
-    if named := IMAGE.fullmatch(file.name):
+def holds(file: Path, pictures: Pictures) -> bool | None:
+    """None for an archive that cannot be read."""
+    if named := IMAGE_FILE.fullmatch(file.name):
         return pictures.include(named[1], file.read_bytes)
     if not file.is_file():  # a pipe, a socket or a broken link
         return False
-    if file.name.lower().endswith((*_TARS, ".zip", ".parquet")):
-        return _packs(file, pictures)
+    if file.name.lower().endswith(_ARCHIVES):
+        try:
+            return any(sha256 in pictures.checksums for sha256 in _checksums_in(file))
+        except _DAMAGE:
+            return None
     if is_ours(file):
-        with file.open("rb") as opened:
-            start = opened.read(2)
-            # A write that was killed leaves the top of a picture, which no hash would know.
-            return start == b"\xff\xd8" and pictures.show_in(
-                start + opened.read(), if_unreadable=True
-            )
-    if file.stat().st_size not in pictures.sizes:
-        return False
-    return hashlib.sha256(file.read_bytes()).hexdigest() in pictures.checksums
+        with file.open("rb") as opened:  # it may be a database that is being copied
+            is_jpeg = opened.read(2) == b"\xff\xd8"
+        # A write that was killed leaves the top of a picture, which no hash would know.
+        return is_jpeg and pictures.show_in(file.read_bytes(), if_unreadable=True)
+    return (
+        file.stat().st_size in pictures.sizes
+        and hashlib.sha256(file.read_bytes()).hexdigest() in pictures.checksums
+    )
 
 
-def _packs(file: Path, pictures: Pictures) -> bool:
+def _checksums_in(archive: Path) -> Iterator[str]:
     """Our shards, and archives of our folders, have each image's checksum beside it."""
-    try:
-        if file.suffix.lower() == ".parquet":
-            with pyarrow.parquet.ParquetFile(file) as table:
-                if not {"image", "sha256"} <= set(table.schema_arrow.names):
-                    return False
-                return not pictures.checksums.isdisjoint(table.read(["sha256"])[0].to_pylist())
-        if file.suffix.lower() == ".zip":
-            with zipfile.ZipFile(file) as archive:
-                return _any_named(archive.namelist(), pictures)
-        with tarfile.open(file) as members:
-            return _any_named((member.name for member in members), pictures)
-    except _DAMAGE:
-        return is_ours(file) and pictures.checksums != set()  # a shard that was cut short
-
-
-def _any_named(names: Iterable[str], pictures: Pictures) -> bool:
-    found = (IMAGE.fullmatch(name.rpartition("/")[2]) for name in names)
-    return any(named and named[1] in pictures.checksums for named in found)
+    if archive.suffix.lower() == ".parquet":
+        with pyarrow.parquet.ParquetFile(archive) as table:
+            if {"image", "sha256"} <= set(table.schema_arrow.names):
+                yield from map(str, table.read(["sha256"])[0].to_pylist())
+    elif archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            yield from IMAGE_FILE.findall("\n".join(zipped.namelist()))
+    else:
+        with tarfile.open(archive) as members:
+            for member in members:
+                yield from IMAGE_FILE.findall(member.name)

@@ -12,7 +12,7 @@ from aspects_db.db.downloads import Problem
 from aspects_db.db.tables import images
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
 from aspects_db.pipeline.images import prepare_image
-from aspects_db.pipeline.images.banned import BannedImages
+from aspects_db.pipeline.images.keeping import load_banned
 from aspects_db.workspace import Workspace
 
 _COLUMNS = ["source", "photo_id", "owner", "sha256", "phash"]
@@ -35,9 +35,8 @@ class Pictures:
             self.taken = load_taken_down(connection)
             self.checksums = set(load_takedowns(connection, "sha256"))
             self.sizes = set(map(int, load_takedowns(connection, "bytes")))
-            phashes = load_takedowns(connection, "phash")
+            self._banned = load_banned(workspace, connection)
             stored = connection.execute(select(*images.c["sha256", "phash"])).all()
-        self._banned = BannedImages(phashes, workspace.spec.filters.duplicate_distance)
         self._cleared: set[str] = set()
         self.among(pd.DataFrame(stored, columns=["sha256", "phash"]))
 
@@ -53,10 +52,6 @@ class Pictures:
     def named(self, rows: pd.DataFrame) -> "pd.Series[bool]":
         keys = rows[_COLUMNS[:3]].to_numpy(object, na_value=None).tolist()
         return pd.Series([self.taken.covers(*key) for key in keys], rows.index, bool)
-
-    def are_clear_of(self, sha256: str) -> bool:
-        """Whether this image is already known to be none of them."""
-        return sha256 in self._cleared and sha256 not in self.checksums
 
     def include(self, sha256: str, read: Callable[[], bytes]) -> bool:
         """Of a file that is named by its checksum."""

@@ -34,7 +34,7 @@ from aspects_db.pipeline.images.files import read_file
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.ledger import read_past, restore, save_takedowns
 from aspects_db.pipeline.upkeep.takedown.elsewhere import Elsewhere
-from aspects_db.pipeline.upkeep.takedown.removal import Left, Removal
+from aspects_db.pipeline.upkeep.takedown.report import Left, Removal
 from aspects_db.pipeline.upkeep.takedown.request import read_request, similar_owners
 from aspects_db.pipeline.upkeep.takedown.sweeping import Sweep
 from aspects_db.progress import Progress, silent

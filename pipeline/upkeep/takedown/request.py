@@ -82,19 +82,18 @@ def _owner(connection: Connection, text: str, stored: set[str]) -> str:
 
 def _owners_at(connection: Connection, address: str, stored: set[str]) -> set[str]:
     """Whose profile or photo this is. A profile's address often has an alias in place of the id."""
-    bare = re.sub(r"[?#].*", "", address).rstrip("/")
+    pages, profile = [], PROFILE.fullmatch(address)
     if page := _PAGE.fullmatch(address):
-        tests = [(photos.c.photo_id == page[1]) & photos.c.page_url.contains("flickr.com/")]
-    else:
-        tests = []
-    if profile := PROFILE.fullmatch(address):
+        pages.append((photos.c.photo_id == page[1]) & photos.c.page_url.contains("flickr.com/"))
+    if profile:
         alias = f"flickr.com/photos/{profile[1].lower()}/"
-        tests.append(func.lower(photos.c.page_url).contains(alias, autoescape=True))
-    for test in tests:
+        pages.append(func.lower(photos.c.page_url).contains(alias, autoescape=True))
+    for test in pages:
         if owners := set(connection.scalars(select(photos.c.owner).where(test))) - {None}:
             return set(map(owner_as_seen, owners))
     if profile:
         return {owner for owner in stored if owner.casefold() == unquote(profile[1]).casefold()}
+    bare = re.sub(r"[?#].*", "", address).rstrip("/")
     return stored & {bare, f"{bare}/", unquote(bare.rpartition("/")[2])}
 
 

@@ -1,13 +1,8 @@
 """Clearing a workspace's folders. What a folder is, is told from what it holds."""
 
 import json
-import os
-import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-
-import pandas as pd
 
 from aspects_db.db.takedowns import add_takedowns
 from aspects_db.errors import AspectsDbError
@@ -18,6 +13,7 @@ from aspects_db.pipeline.features.cache import CACHE_FOLDER
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import (
     CARD_FILE,
+    IMAGE_FILE,
     MANIFEST_FILE,
     RECORD_FILE,
     read_release,
@@ -27,7 +23,7 @@ from aspects_db.pipeline.release.takedown_list import TAKEN_DOWN
 from aspects_db.pipeline.release.writing import CARD_PICTURE
 from aspects_db.pipeline.upkeep.takedown import files
 from aspects_db.pipeline.upkeep.takedown.pictures import Pictures, read_rows
-from aspects_db.pipeline.upkeep.takedown.removal import Left, Removal
+from aspects_db.pipeline.upkeep.takedown.report import Left, Removal
 from aspects_db.pipeline.upkeep.takedown.walking import walk
 from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
@@ -36,6 +32,7 @@ from aspects_db.workspace.swapping import Swap
 
 SECONDS_FOR_AN_EXPORT = 30  # a running one stops by itself, once its release has been revised
 _RESULTS, _REPORT = "results.json", "report.html"
+_MODELS = ("models/*.safetensors", "models/models.json", "checkpoints/*.safetensors")
 _BESIDE_A_CARD = (RECORD_FILE, MANIFEST_FILE, MARKER_FILE, CHECKSUMS_FILE, "images", "release")
 
 
@@ -56,16 +53,16 @@ class Sweep:
         self.caches: list[Path] = []
 
         self.pictures = Pictures(workspace)
-        named = []
+        phashes = []
         for folder, inside, names in walk(self._roots, lambda error: None, self._finish_revision):
             if self._is_release(folder, {*inside, *names}):
                 self._releases.append(folder)
             with suppress(OSError):
-                if MANIFEST_FILE in names and (rows := _rows_in(folder)) is not None:
-                    named += rows["phash"][self.pictures.named(rows)].tolist()
-        if named:
+                if (rows := read_rows((folder / MANIFEST_FILE).read_bytes())) is not None:
+                    phashes += rows["phash"][self.pictures.named(rows)].tolist()
+        if phashes:
             with workspace.database.write() as connection:
-                add_takedowns(connection, "phash", named)
+                add_takedowns(connection, "phash", phashes)
             self.pictures = Pictures(workspace)
 
     def revise_releases(self) -> None:
@@ -76,7 +73,7 @@ class Sweep:
 
     def clear_folders(self, concerned: set[str]) -> None:
         """`concerned` names the releases that held the pictures, which may be gone or renamed."""
-        strangers: list[Path] = []
+        others: list[Path] = []
         folders = walk(self._roots, self._unreadable, self._settle)
         for done, (folder, inside, names) in enumerate(folders, 1):
             with self._removal.despite_failure(folder):
@@ -84,19 +81,20 @@ class Sweep:
                     self._withdraw_export(folder)
                 if _REPORT in names or _RESULTS in names:
                     self._withdraw_baselines(folder, concerned | self._revised)
-            self.caches += [folder] * (CACHE_FOLDER in inside)
+            if CACHE_FOLDER in inside:
+                self.caches.append(folder)
             for name in names:
-                if not self._clear_file(folder, name):
-                    strangers.append(folder / name)
+                if IMAGE_FILE.fullmatch(name):
+                    self._clear_file(folder / name)
+                elif name.endswith(".jpg") and CARD_PICTURE.fullmatch(f"{folder.name}/{name}"):
+                    self._clear_sheet(folder / name)
+                else:
+                    others.append(folder / name)
             self._progress("Searching folders", done, None)
-        # These come last, since only now is every checksum and size known.
-        for file in strangers:
-            with self._removal.despite_failure(file), suppress(FileNotFoundError):
-                self._judge(file)
+        for file in others:  # last, since only now is every checksum and size known
+            self._clear_file(file)
         for folder in self._changed:
-            for repository in (folder, *folder.parents):
-                if repository.is_relative_to(self._workspace.root) or repository == folder:
-                    self._note_repository(repository, folder)
+            self._name_repositories(folder)
 
     def _is_release(self, folder: Path, names: set[str]) -> bool:
         """The record and manifest alone, as in an export, hold no picture."""
@@ -114,7 +112,7 @@ class Sweep:
                     self._note_deleted(release.files[row], manifest["sha256"][row])
             record, kept = revise(record, manifest, dict.fromkeys(gone, TAKEN_DOWN))
             record = storing.replace(self._workspace, release, record, kept, gone)
-            self._removal.revised[self._shown(path, self._workspace.releases_path)] = record
+            self._removal.revised[_shown(path, self._workspace.releases_path)] = record
             self._changed.add(path)
         if TAKEN_DOWN in record.removed:
             self._revised.add(record.name)
@@ -136,52 +134,47 @@ class Sweep:
     def _withdraw_baselines(self, folder: Path, concerned: set[str]) -> None:
         """A report links to pictures. The flow's models go too, as its next run trains new ones."""
         results, report = (Destination(folder).read(name) or b"" for name in (_RESULTS, _REPORT))
-        try:
+        ours, stale = [], False
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
             said = json.loads(results)
             stale = said["manifest_sha256"] not in self._manifests and said["release"] in concerned
-            ours = [_RESULTS] * ("mistakes" in said)
-        except (ValueError, KeyError, TypeError, RecursionError):
-            stale, ours = False, []
-        ours += [_REPORT] * (b"<title>Baselines on " in report)
-        shown = re.findall(rb"([0-9a-f]{64})\.jpg", results + report)
-        if ours and (stale or any(one.decode() in self.pictures.checksums for one in shown)):
+            if "mistakes" in said:
+                ours.append(_RESULTS)
+        if b"<title>Baselines on " in report:
+            ours.append(_REPORT)
+        shown = IMAGE_FILE.findall((results + report).decode(errors="replace"))
+        if ours and (stale or not self.pictures.checksums.isdisjoint(shown)):
             if folder.is_relative_to(self._workspace.root / "baselines"):
-                ours = [*_models_in(folder), *ours]
+                models = (file for pattern in _MODELS for file in folder.glob(pattern))
+                remove_files(folder, [file.relative_to(folder).as_posix() for file in models])
             remove_files(folder, ours)
             self._withdrawn(folder)
 
-    def _clear_file(self, folder: Path, name: str) -> bool:
-        """Deal with an image or a contact sheet, and say whether the file was one."""
-        if named := files.IMAGE.fullmatch(name):
-            if not self.pictures.are_clear_of(named[1]):
-                with self._removal.despite_failure(folder), suppress(FileNotFoundError):
-                    self._judge(folder / name)
-            return True
-        if not (name.endswith(".jpg") and CARD_PICTURE.fullmatch(f"{folder.name}/{name}")):
-            return False
-        if folder.parent not in self._clear and (folder / name).exists():
-            if any(folder.with_name(one).exists() for one in _BESIDE_A_CARD):
-                with self._removal.despite_failure(folder):
-                    (folder / name).unlink()  # nothing tells any longer what it shows
-            else:
-                self._removal.leave(Left.SHEET, folder)
-        return True
+    def _clear_sheet(self, sheet: Path) -> None:
+        """Only its release or export tells what a contact sheet shows."""
+        card = sheet.parent
+        if card.parent in self._clear or not sheet.exists():
+            return
+        if any(card.with_name(name).exists() for name in _BESIDE_A_CARD):
+            with self._removal.despite_failure(card):
+                sheet.unlink()
+        else:
+            self._removal.leave(Left.SHEET, card)
 
-    def _judge(self, file: Path) -> None:
-        ours = files.is_ours(file)
-        try:
-            if not files.holds(file, self.pictures):
-                return
-        except PermissionError:
-            if ours:
-                raise
-            return
-        if not ours:
-            self._removal.leave(Left.COPY, file)
-            return
-        if named := files.IMAGE.fullmatch(file.name):
-            self._note_deleted(file, named[1])
-        file.unlink()
+    def _clear_file(self, file: Path) -> None:
+        with self._removal.despite_failure(file), suppress(FileNotFoundError):
+            try:
+                held = files.holds(file, self.pictures)
+            except PermissionError:
+                if files.is_ours(file):
+                    raise
+                held = False
+            if held and files.is_ours(file):
+                if named := IMAGE_FILE.fullmatch(file.name):
+                    self._note_deleted(file, named[1])
+                file.unlink()
+            elif held is not False:
+                self._removal.leave(Left.COPY if held else Left.UNREADABLE, file)
 
     def _note_deleted(self, file: Path, sha256: str) -> None:
         self.pictures.sizes.add(file.stat().st_size)
@@ -190,20 +183,21 @@ class Sweep:
             self._removal.leave(Left.COPY, target)
 
     def _withdrawn(self, folder: Path) -> None:
-        self._removal.withdrawn.append(self._shown(folder, self._workspace.root))
+        self._removal.withdrawn.append(_shown(folder, self._workspace.root))
         self._changed.add(folder)
         with suppress(OSError):
             folder.rmdir()
             if folder.parent.parent.name == "exports":
                 folder.parent.rmdir()
 
-    def _note_repository(self, repository: Path, changed: Path) -> None:
-        """A workspace's own repository ignores releases/ and exports/."""
-        ignored = repository == self._workspace.root and any(
-            changed.is_relative_to(repository / name) for name in ("releases", "exports")
-        )
-        if (repository / ".git").exists() and not ignored:
-            self._removal.leave(Left.REPOSITORY, repository / ".git")
+    def _name_repositories(self, changed: Path) -> None:
+        root = self._workspace.root
+        around = {changed, *(one for one in changed.parents if one.is_relative_to(root))}
+        if any(changed.is_relative_to(root / name) for name in ("releases", "exports")):
+            around.remove(root)  # its .gitignore has these
+        for folder in around:
+            if (folder / ".git").exists():
+                self._removal.leave(Left.REPOSITORY, folder / ".git")
 
     def _finish_revision(self, folder: Path, inside: list[str]) -> bool:
         return self._settle(folder, [name for name in inside if name.endswith("-revision")])
@@ -225,15 +219,6 @@ class Sweep:
                 raise AspectsDbError(f"{path} is a link to {path.readlink()}, which is not there.")
             raise error
 
-    @staticmethod
-    def _shown(path: Path, home: Path) -> str:
-        return os.fspath(path.relative_to(home) if path.is_relative_to(home) else path)
 
-
-def _rows_in(folder: Path) -> pd.DataFrame | None:
-    return read_rows((folder / MANIFEST_FILE).read_bytes())
-
-
-def _models_in(folder: Path) -> Iterator[str]:
-    for pattern in ("models/*.safetensors", "models/models.json", "checkpoints/*.safetensors"):
-        yield from (file.relative_to(folder).as_posix() for file in folder.glob(pattern))
+def _shown(path: Path, home: Path) -> str:
+    return str(path.relative_to(home) if path.is_relative_to(home) else path)

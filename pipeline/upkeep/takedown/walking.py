@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-OUR_FOLDERS = ("releases", "exports", "baselines", "images")
+_OUR_FOLDERS = ("releases", "exports", "baselines", "images")
 _LINK_DEPTH = 3  # as deep as exports/v1/parquet and releases/v1/images
 
 
 def walk(
     roots: Sequence[Path],
     on_error: Callable[[OSError], None],
-    prepare: Callable[[Path, list[str]], bool] = lambda folder, inside: False,
+    prepare: Callable[[Path, list[str]], bool],
 ) -> Iterator[tuple[Path, list[str], list[str]]]:
     """Each folder, with the folders and the files in it, listed again if `prepare` changed them.
 
@@ -37,7 +37,8 @@ def walk(
         # Links come last, so that a folder is known by its own name and not by an alias.
         for name in sorted(inside, reverse=True):
             if not (path := folder / name).is_symlink():
-                waiting += [(root, path)] * (name != ".git")
+                if name != ".git":
+                    waiting.append((root, path))
             elif _is_followed(path, root, roots[0]):
                 waiting.insert(0, (root, path))
 
@@ -57,4 +58,4 @@ def _is_followed(link: Path, root: Path, workspace: Path) -> bool:
     parts = link.relative_to(root if root == workspace else root.parent).parts
     target = Path(os.path.realpath(link))
     outside = not (target.is_relative_to(workspace) or workspace.is_relative_to(target))
-    return outside and parts[0] in OUR_FOLDERS and len(parts) <= _LINK_DEPTH
+    return outside and parts[0] in _OUR_FOLDERS and len(parts) <= _LINK_DEPTH

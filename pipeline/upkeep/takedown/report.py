@@ -16,6 +16,7 @@ class Left(Enum):
 
     IMPORTED = "Files that you imported"
     COPY = "Your own copies and archives"
+    UNREADABLE = "Archives that could not be read, which may have it"
     REPOSITORY = "Repositories whose history may have it"
     SHEET = "Contact sheets away from their release, which may show it"
     EXPORT = "Exports outside the workspace"
@@ -48,13 +49,11 @@ class Removal:
             self.problems.append(f"{error.filename or place}: {error.strerror or error}.")
 
     def lines(self) -> Iterator[str]:
-        vectors = f" Feature vectors deleted: {self.vectors:,}." * bool(self.vectors)
-        sources = ", ".join(f"{count:,} of {name}" for name, count in sorted(self.photos.items()))
-        yield (
-            f"Photos taken down: {sum(self.photos.values()):,}"
-            + f" ({sources})" * (len(self.photos) > 1)
-            + f". Images deleted: {len(self.images):,}.{vectors}"
-        )
+        line = f"Photos taken down: {sum(self.photos.values()):,}"
+        if len(self.photos) > 1:
+            line += f" ({', '.join(f'{n:,} of {name}' for name, n in sorted(self.photos.items()))})"
+        line += f". Images deleted: {len(self.images):,}."
+        yield f"{line} Feature vectors deleted: {self.vectors:,}." if self.vectors else line
         if self.unknown:
             yield (
                 f"No stored photo matches {', '.join(self.unknown)}. Check the spelling; "
