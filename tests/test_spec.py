@@ -22,6 +22,7 @@ def test_defaults():
         "duplicate_distance": 6,
         "max_per_owner": 0,
         "pair_min_owners": 0,
+        "exclude_unknown_licenses": False,
     }
     assert (spec.release.seed, spec.release.splits) == (0, [0.5, 0.2, 0.3])
 
