@@ -172,7 +172,7 @@ def check_count(program: str, got: int, wanted: int) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--images", default=10_000, type=click.IntRange(2), show_default=True)
+@click.option("--images", default=5000, type=click.IntRange(2), show_default=True)
 @click.option("--delay", default=0.05, show_default=True, help="Seconds before each reply.")
 @click.option(
     "--img2dataset",

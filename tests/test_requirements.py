@@ -24,7 +24,13 @@ def test_every_dependency_has_a_lower_bound():
 
 @pytest.mark.parametrize(
     ("name", "too_old"),
-    [("prefect", "3.6.23"), ("filelock", "3.13.4"), ("nltk", "3.9"), ("timm", "1.0.15")],
+    [
+        ("prefect", "3.6.23"),
+        ("filelock", "3.13.4"),
+        ("nltk", "3.9"),
+        ("timm", "1.0.15"),
+        ("scipy", "1.14.1"),
+    ],
 )
 def test_versions_known_to_fail_are_excluded(name, too_old):
     [requirement] = [r for r in DECLARED if r.name == name]

@@ -19,10 +19,8 @@ def forget_gone(workspace: Workspace, host: str | None = None) -> int:
         wanted = host_of(host if "://" in host else f"http://{host.strip()}")
         rows = [row for row in rows if wanted and hosts[row] == wanted]
         if not rows:
-            commonest = Counter(one or "no host" for one in hosts.values()).most_common(
-                _HOSTS_SHOWN
-            )
-            listed = ", ".join(f"{one} ({count:,})" for one, count in commonest)
+            counts = Counter(one or "no host" for one in hosts.values())
+            listed = ", ".join(f"{one} ({n:,})" for one, n in counts.most_common(_HOSTS_SHOWN))
             raise BadInput(f"No photo at {host} is marked gone. Those that are, by host: {listed}.")
     with workspace.database.write() as connection:
         forget_outcomes(connection, rows)
