@@ -59,6 +59,7 @@ _FAMILIES = {
     "BY": (4, 11),
 }
 _UNCONDITIONAL = (7,), (8,), (10,), (9,), (9, 10)  # no known restrictions, to public domain
+_STRICTEST_FIRST: list[tuple[int, ...] | None]
 _STRICTEST_FIRST = [(), (ALL_RIGHTS_RESERVED,), *_FAMILIES.values(), *_UNCONDITIONAL, None]
 _VERSIONS = ("1.0", "2.0", "2.1", "2.5", "3.0", "4.0")
 

@@ -46,10 +46,11 @@ def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
 
 def merge(known: Photo, row: Photo) -> Photo:
     """Both records' tags and details, the same whichever came first, at the row's address."""
-    least = {name: min(_given(name, known, row), default=None) for name in _DETAILS}
+    details: dict[str, Any] = {n: min(_given(n, known, row), default=None) for n in _DETAILS}
+    details["license"] = strictest(known.license, row.license)
     return replace(
         known,
-        **least | {"license": strictest(known.license, row.license)},
+        **details,
         tags=known.tags | row.tags,
         image_url=row.image_url or known.image_url,
         file=row.file or _if_there(known.file),
