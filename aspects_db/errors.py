@@ -14,6 +14,10 @@ class BadInput(AspectsDbError):
 
 
 class ReviewNeeded(AspectsDbError):
-    """The work is waiting for verdicts or an approval."""
+    """The work is waiting for verdicts, an approval or answers."""
 
     exit_status = 3
+
+
+class AnswersNeeded(ReviewNeeded):
+    """A verified split holds images that nobody has confirmed."""

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Kind(StrEnum):
@@ -34,4 +35,38 @@ class Approval:
     digest: str
     pending: str | None
     reviewer: str
+    at: float = field(default_factory=time.time)
+
+
+class Answer(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+    NEITHER = "neither"
+    ABSENT = "absent"  # no such noun is in the picture
+    UNSAFE = "unsafe"
+
+
+class Question(NamedTuple):
+    """Which side of a cell does an image show? It holds nothing of the image's label."""
+
+    item: str  # random
+    source: str
+    photo_id: str
+    noun: str
+    aspect: str
+    left: str  # the side's seed words, separated by commas
+    right: str
+    sha256: str
+    sample: str  # the release whose precision it measures, or "" where it is asked for another end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """An answer, or else the undoing of one."""
+
+    question: Question
+    answer: Answer | None
+    reviewer: str
+    undoes: int | None = None
+    action: str | None = None  # a browser's id for it, so that one sent twice counts once
     at: float = field(default_factory=time.time)

@@ -18,6 +18,8 @@ from sqlalchemy import (
     false,
 )
 
+from aspects_db.events import Question
+
 metadata = MetaData()
 
 photos = Table(
@@ -86,6 +88,30 @@ review_actions = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("event", Integer, ForeignKey("review_events.id")),  # none where it changed nothing
+)
+
+# Keyed by words and by the source's ids, so that they outlive releases and changes to the lexicon.
+questions = Table(
+    "questions",
+    metadata,
+    Column("item", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in Question._fields[1:]),
+    UniqueConstraint("source", "photo_id", "noun", "aspect", "sample", name="asked_once"),
+)
+
+# Append-only.
+answers = Table(
+    "answers",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("item", Text, ForeignKey("questions.item"), nullable=False),
+    Column("answer", Text),
+    Column("undoes", Integer, ForeignKey("answers.id")),
+    Column("action", Text),
+    Column("reviewer", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    UniqueConstraint("action", name="answers_by_action"),
+    Index("answers_by_item", "item"),
 )
 
 approvals = Table(

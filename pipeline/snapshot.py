@@ -9,10 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from sqlalchemy import Connection
 
+from aspects_db.db.answers import load_replies
 from aspects_db.db.downloads import Outcome, Problem, scan_outcomes
 from aspects_db.db.photos import count_photos, rows_taken_down, scan_for_pairs
 from aspects_db.db.review import Stamp, downloads_stamp, last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
+from aspects_db.pipeline.rules.answers import standing
 from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.verdicts import replay
@@ -51,6 +53,7 @@ def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snaps
             fetched=_by_photo(_read_outcomes(connection), pool),
             review=replay(load_events(connection), spec.review.reviewers_per_pair),
             approval=last_approval(connection),
+            replies=list(standing(load_replies(connection)).values()),
         )
 
 

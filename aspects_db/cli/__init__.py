@@ -55,7 +55,7 @@ def main(context: click.Context, workspace: Path) -> None:
     To try it:    aspects-db demo
     The real way: init, expand, crawl or import, status, review, approve, build
 
-    Exit status: 0 done, 1 failed, 2 bad input, 3 waiting for review.
+    Exit status: 0 done, 1 failed, 2 bad input, 3 waiting for reviewers.
     """
     context.obj = workspace
     show_notices()

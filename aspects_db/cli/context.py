@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+reviewer_option = click.option(
+    "--reviewer", metavar="NAME", required=True, help="Your name, for the log."
+)
+
 
 def open_workspace() -> "Workspace":
     from aspects_db.workspace import Workspace
@@ -26,11 +30,12 @@ def use_settings() -> None:
     context.with_resource(at_scale(context.obj))
 
 
-def release_argument(name: str = "release") -> Callable[[Command], Command]:
+def find_release(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     """A release's folder, or just its name where it is in the workspace."""
+    if path and not path.exists() and (stored := Path(context.obj, "releases", path)).exists():
+        return stored
+    return path
 
-    def find(context: click.Context, parameter: click.Parameter, path: Path) -> Path:
-        stored = Path(context.obj, "releases", path)
-        return stored if not path.exists() and stored.exists() else path
 
-    return click.argument(name, type=click.Path(path_type=Path), callback=find)
+def release_argument(name: str = "release") -> Callable[[Command], Command]:
+    return click.argument(name, type=click.Path(path_type=Path), callback=find_release)

@@ -74,6 +74,8 @@ def print_plan(plan: "Plan") -> None:
             f"It would fetch {counted(plan.downloads, 'photo')}, and more in place of any that are "
             "dead or duplicates. Cells with none to spare would then shrink."
         )
+    if plan.answers:
+        remarks.append(f"Its verified splits need {counted(plan.answers, 'answer')} or more.")
     if plan.assumed_pairs:
         remarks.append(f"This takes {counted(plan.assumed_pairs, 'pending pair')} as accepted.")
     if plan.why_unapproved:

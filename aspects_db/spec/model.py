@@ -23,6 +23,7 @@ from aspects_db.spec.table import (
 from aspects_db.spec.words import cell_name, clean_tag, plain_word
 
 ExportFormat = Literal["imagefolder", "parquet", "webdataset", "urls"]
+Split = Literal["train", "dev", "test"]
 MAX_SEED_PAIRS = 1_000_000
 
 
@@ -101,6 +102,14 @@ class Filters(Table):
 
 class Review(Table):
     reviewers_per_pair: Annotated[int, Field(ge=1, le=100)] = 1
+    asked_twice: Annotated[float, Field(ge=0, le=1)] = 0.1
+
+
+def _as_splits(value: object) -> object:
+    names = as_list(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return sorted({name.strip().lower() for name in names})
+    return names
 
 
 class Release(Table):
@@ -108,6 +117,7 @@ class Release(Table):
     splits: list[Annotated[float, Field(ge=0)]] = [0.5, 0.2, 0.3]
     zero_shot: Texts = []
     split_by: Literal["image", "owner"] = "image"
+    verified: Annotated[list[Split], BeforeValidator(_as_splits)] = []
     description: str = ""
     exports: Annotated[list[ExportFormat], BeforeValidator(as_list)] = []
 

@@ -16,7 +16,7 @@ from aspects_db.pipeline.rules.licenses import count_licenses
 Node = dict[str, Any]
 
 _PARQUET = "application/x-parquet"
-_TYPES = {"string": "sc:Text", "int64": "sc:Integer"}
+_TYPES = {"string": "sc:Text", "int64": "sc:Integer", "bool": "sc:Boolean"}
 _MEANINGS = {
     "photo_id": "The source's own id for the photo.",
     "source": "Where the photo's record came from.",

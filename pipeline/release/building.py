@@ -5,20 +5,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from aspects_db.db.downloads import Outcome
+from aspects_db.db.downloads import StoredImage
 from aspects_db.db.photos import photos_by_row
-from aspects_db.errors import AspectsDbError
+from aspects_db.errors import AnswersNeeded, AspectsDbError
 from aspects_db.events import Kind
 from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
-from aspects_db.pipeline.release.ledger import read_past, restore
+from aspects_db.pipeline.release.ledger import Past, read_past, restore
 from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
-from aspects_db.pipeline.rules.advice import why_no_release
-from aspects_db.pipeline.rules.drawing import draw
+from aspects_db.pipeline.rules.advice import why_no_release, why_unanswered
+from aspects_db.pipeline.rules.answers import SUBJECT
+from aspects_db.pipeline.rules.drawing import Draw, draw
 from aspects_db.pipeline.rules.history import History
 from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.snapshot import as_fetched, take_snapshot
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
@@ -36,30 +38,18 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         storing.check_name(name)
     with storing.locked_releases(workspace):
         # Read.
-        past, line = read_past(workspace), storing.line_of(workspace.spec)
-        past.require_whole()
-        restore(workspace, past)
-        snapshot = take_snapshot(workspace)
-        approval = require_approval(snapshot)
-        parent = past.last(line)
+        past, snapshot = _read(workspace)
+        approval, parent = require_approval(snapshot), past.last(storing.line_of(workspace.spec))
         if not (parent and name == parent.name):  # repeating the last build is no mistake
             storing.refuse_taken(workspace, name)
 
         # Apply the rules, which fetch the images that they reach.
-        rows = snapshot.pool.photos["row"].to_numpy()
-        outcomes: dict[int, Outcome] = {}
-
-        def fetch(photos: Integers) -> pd.DataFrame:
-            by_row = fetch_images(workspace, rows[photos].tolist(), progress)
-            fetched = {photo: by_row[rows[photo]] for photo in photos.tolist()}
-            outcomes.update(fetched)
-            return as_fetched(fetched)
-
-        accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
-        drawn = draw(snapshot, accepted, History(snapshot.pool, past.ledger(line)), fetch, progress)
+        drawn, outcomes = _draw(workspace, snapshot, past, progress)
         if drawn.chosen.empty:
             raise AspectsDbError(why_no_release(snapshot, drawn))
-        chosen = rows[drawn.chosen["photo"]].tolist()
+        if needed := len(drawn.unanswered(workspace.spec)):
+            raise AnswersNeeded(why_unanswered(needed, workspace.spec))
+        chosen = snapshot.pool.photos["row"].iloc[drawn.chosen["photo"]].tolist()
         with workspace.database.read() as connection:
             photos = photos_by_row(connection, chosen)
         manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in chosen], outcomes)
@@ -76,3 +66,43 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         if not parent:
             announce_new_line(name, past)
         return Built(path, True, len(drawn.reached))
+
+
+def images_to_confirm(workspace: Workspace, progress: Progress = silent) -> pd.DataFrame:
+    """Those that a build would ask about: source, photo_id, noun, aspect and sha256."""
+    images = []
+    if workspace.spec.release.verified:
+        with storing.locked_releases(workspace):
+            past, snapshot = _read(workspace)
+            require_approval(snapshot)
+            drawn, outcomes = _draw(workspace, snapshot, past, progress)
+        links = drawn.unanswered(workspace.spec).join(snapshot.pool.photos[SUBJECT[:2]], on="photo")
+        images = [
+            (source, photo_id, *snapshot.pool.cells[cell], outcomes[photo].sha256)
+            for source, photo_id, cell, photo in links[[*SUBJECT[:2], "cell", "photo"]].to_numpy()
+        ]
+    return pd.DataFrame(images, columns=[*SUBJECT, "sha256"])
+
+
+def _read(workspace: Workspace) -> tuple[Past, Snapshot]:
+    past = read_past(workspace)
+    past.require_whole()
+    restore(workspace, past)
+    return past, take_snapshot(workspace)
+
+
+def _draw(
+    workspace: Workspace, snapshot: Snapshot, past: Past, progress: Progress
+) -> tuple[Draw, dict[int, StoredImage]]:
+    """And the image of each photo that it has reached."""
+    rows, images = snapshot.pool.photos["row"].to_numpy(), {}
+
+    def fetch(photos: Integers) -> pd.DataFrame:
+        by_row = fetch_images(workspace, rows[photos].tolist(), progress)
+        fetched = {photo: by_row[rows[photo]] for photo in photos.tolist()}
+        images.update({n: one for n, one in fetched.items() if isinstance(one, StoredImage)})
+        return as_fetched(fetched)
+
+    accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
+    history = History(snapshot.pool, past.ledger(storing.line_of(workspace.spec)))
+    return draw(snapshot, accepted, history, fetch, progress), images

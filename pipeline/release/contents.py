@@ -1,5 +1,6 @@
 """From a draw to a release's manifest and record."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -42,6 +43,7 @@ def make_manifest(
         **format.license_columns([photo.license for photo in photos]),
         tags=[" ".join(sorted(photo.tags)) for photo in photos],
         file=images["sha256"].map(image_file),
+        verified=chosen["confirmed"].to_numpy(),
         split=np.take(SPLITS, chosen["split"]),
         zero_shot_split=np.take(SPLITS, chosen["zero_shot_split"]),
     )
@@ -63,12 +65,14 @@ def make_record(
     offered, kept = draw.candidates.tally, draw.candidates.kept
     sizes = np.column_stack([np.arange(len(kept)), offered.sizes(), offered.sizes("owner")])
     inherited = snapshot.pool.photos.iloc[draw.chosen["photo"][draw.chosen["inherited"]]]
+    confirmed = snapshot.answers.merge(draw.chosen.query("confirmed")[["photo", "cell"]])
     return Record(
         name=name,
         parent=parent,
         created=timestamp(),
         made_by=f"aspects-db {__version__}",
         origins=sorted({photo.origin for photo in photos}),
+        verified_by=dict(sorted(Counter(confirmed["reviewers"].explode().tolist()).items())),
         counts=format.Counts(
             images=len(manifest),
             bound=draw.bound.images,

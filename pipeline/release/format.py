@@ -49,7 +49,12 @@ NULLABLE_COLUMNS = {
     "image_url": "string",
 }
 # Manifests written before these columns existed are given them as they are read.
-ADDED_COLUMNS = {"license_name": "string", "license_url": "string", "owner_name": "string"}
+ADDED_COLUMNS = {
+    "license_name": "string",
+    "license_url": "string",
+    "owner_name": "string",
+    "verified": "bool",
+}
 COLUMNS = REQUIRED_COLUMNS | NULLABLE_COLUMNS | ADDED_COLUMNS
 CELL = ["noun", "aspect"]
 SIDE = [*CELL, "polarity"]
@@ -125,6 +130,7 @@ class Record(BaseModel):
     removed: dict[str, int] = {}  # images taken out since revision 1, by reason
     made_by: str
     origins: list[str] = []  # how its photos' records came, where that was recorded
+    verified_by: dict[str, int] = {}  # who answered on its verified images, and on how many
     manifest_sha256: str = ""
     counts: Counts
     approval: ApprovalRecord
@@ -171,7 +177,7 @@ def _with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     if not (missing := [name for name in ADDED_COLUMNS if name not in manifest]):
         return manifest
     numbers = manifest["license"].astype("Int64").astype("string").fillna("").tolist()
-    implied = license_columns(numbers)
+    implied = {**license_columns(numbers), "verified": False}
     return manifest.assign(**{name: implied.get(name) for name in missing})
 
 

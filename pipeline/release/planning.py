@@ -28,6 +28,7 @@ class Plan(BaseModel):
     cells: list[PlannedCell]
     images: int
     downloads: int  # at the least, with those that only confirm a pair
+    answers: int  # that it would wait for, at the least
     why_unapproved: str | None
     assumed_pairs: int  # pending, and taken to be accepted
     bound: Bound
@@ -68,6 +69,7 @@ def plan_release(
         ],
         images=len(drawn.chosen),
         downloads=len(drawn.reached.index.difference(known.index)),
+        answers=len(drawn.unanswered(snapshot.spec)),
         why_unapproved=snapshot.why_unapproved,
         assumed_pairs=int(drawn.candidates.kept[list(pending)].sum()),
         bound=drawn.bound,

@@ -23,6 +23,10 @@ def revise(
     """`gone` gives manifest rows and why they go. No image changes its cell or its splits."""
     left = manifest.drop(index=list(gone))
     seed = record.spec.release.seed
+    for _, members in left[left["split"].isin(record.spec.release.verified)].groupby(
+        [*CELL, "split"]
+    ):
+        left = left.drop(index=_surplus(members, seed)[:-1])  # even to within one
     spare = [row for _, cell in left.groupby(CELL) for row in _surplus(cell, seed)]
     kept = _meeting_thresholds(left.drop(index=spare), record.spec.filters).reset_index(drop=True)
     removed = Counter(record.removed) + Counter(gone.values())

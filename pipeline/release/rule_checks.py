@@ -117,12 +117,15 @@ def check_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
         return
     withheld = record.spec.zero_shot_cells
     inherited = {(one.noun, one.aspect, one.polarity): vars(one) for one in record.counts.inherited}
+    evened = {side[:2] for side in inherited}  # where even verified splits come before the shares
     for side, images in manifest.groupby(SIDE):
         zero_shot = _WITHHELD if side[:2] in withheld else _NOT_WITHHELD
         for column, shares in ("split", record.spec.release.splits), ("zero_shot_split", zero_shot):
             counts = images[column].value_counts().reindex(_SPLITS, fill_value=0).to_numpy()
             targets = np.multiply(shares, len(images))
-            if side in inherited:
+            if column == "split" and record.spec.release.verified and side[:2] in evened:
+                targets = counts
+            elif side in inherited:
                 targets = np.array(_filled(inherited[side][column], len(images), shares))
             slack = np.where(targets > 0, 1 + 1e-9, 0)
             if counts.sum() != len(images) or (abs(counts - targets) > slack).any():
@@ -160,6 +163,17 @@ def _check_owner_splits(record: Record, manifest: pd.DataFrame) -> Iterator[str]
                 yield f"{_cell(cell)}: {column} may only be {' or '.join(names)}"
 
 
+def check_verified(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    """Rule 12."""
+    images = manifest[manifest["split"].isin(record.spec.release.verified)]
+    for photo_id, split in images.loc[~images["verified"], ["photo_id", "split"]].to_numpy():
+        yield f"photo {photo_id} is in {split}, but is not verified"
+    for (*cell, split), members in images.groupby([*CELL, "split"]):
+        left, right = _sides(members)
+        if abs(left - right) > 1:
+            yield f"{_cell(tuple(cell))} is unbalanced in {split}: {left} left, {right} right"
+
+
 def check_counts(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
     if (record.counts.images, record.counts.cells) != (len(manifest), count_cells(manifest)):
         yield "the counts in release.json are not those of the manifest"
@@ -172,6 +186,7 @@ RULE_CHECKS = (
     check_review,
     check_thresholds,
     check_splits,
+    check_verified,
     check_counts,
 )
 

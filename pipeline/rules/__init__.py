@@ -10,6 +10,7 @@ Rule  File                     Settles
 8     splits, owner_splits     train, dev and test
 9     drawing                  what a build fetches, and when it stops
 10    history                  what earlier releases have fixed
+12    answers, verified        what answers take out, and the splits that they must confirm
 
 snapshot.py applies rules 2 to 6 in order, and funnel.py says what each of them cost.
 """

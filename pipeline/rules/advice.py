@@ -5,8 +5,9 @@ from collections import Counter
 from aspects_db.pipeline.rules.drawing import Draw
 from aspects_db.pipeline.rules.funnel import CellStatus, Funnel, trace_funnel
 from aspects_db.pipeline.rules.snapshot import Snapshot
-from aspects_db.spec import cell_name
+from aspects_db.spec import Spec, cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
+from aspects_db.wording import counted
 
 NO_PHOTOS = "There are no photos yet. Run `aspects-db crawl` or `aspects-db import FILE`."
 _CELLS_NAMED = 5
@@ -31,15 +32,24 @@ def why_no_release(snapshot: Snapshot, drawn: Draw) -> str:
     return "\n".join(lines + near_misses(funnel))
 
 
+def why_unanswered(needed: int, spec: Spec) -> str:
+    splits = " and ".join(spec.release.verified)
+    return (
+        f"The build needs {counted(needed, 'answer')} to verify {splits}, "
+        "and another for each label that turns out wrong. Give them in `aspects-db review serve`, "
+        "or through `aspects-db label export FILE`. Then build again."
+    )
+
+
 def near_misses(funnel: Funnel) -> list[str]:
     """A line for each of the dropped cells that came closest, or for why there are none."""
-    stored, matched, usable, counted, _ = funnel.steps
+    stored, matched, usable, counting, _ = funnel.steps
     if not stored.photos:
         return [NO_PHOTOS]
     if not matched.photos:
         return ['No photo has an "adjective noun" tag of the lexicon. See `aspects-db expand`.']
-    if not counted.photos:
-        lost = ", ".join(f"{n:,} {why}" for why, n in (usable.lost | counted.lost).items())
+    if not counting.photos:
+        lost = ", ".join(f"{n:,} {why}" for why, n in (usable.lost | counting.lost).items())
         return [f"No photo counts: {lost}."]
 
     # Photos in pairs that were too small by themselves would count under a lower pair_min.

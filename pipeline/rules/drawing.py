@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.pipeline.rules import usable
-from aspects_db.pipeline.rules.balance import REACHED, RELEASED_HERE, Balancer
+from aspects_db.pipeline.rules.answers import TIED, answer_of, confirms
+from aspects_db.pipeline.rules.balance import CONFIRMED, REACHED, RELEASED_HERE, Balancer
 from aspects_db.pipeline.rules.bound import Bound
 from aspects_db.pipeline.rules.filters import Filtered, Tally, apply_filters
 from aspects_db.pipeline.rules.history import TORN, History
 from aspects_db.pipeline.rules.owner_splits import split_owners
 from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Mask
 from aspects_db.pipeline.rules.snapshot import Snapshot
-from aspects_db.pipeline.rules.splits import TEST, UNSET, ZERO_SHOT_SHARES, split_sides
+from aspects_db.pipeline.rules.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
+from aspects_db.pipeline.rules.verified import misfits, split_verified_owners, split_verified_sides
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import Filters, Spec
 
@@ -24,11 +26,15 @@ Fetch = Callable[[Integers], pd.DataFrame]
 
 @dataclass(frozen=True)
 class Draw:
-    chosen: pd.DataFrame  # links, each with its split, zero_shot_split and whether it is inherited
+    chosen: pd.DataFrame  # links, each with split, zero_shot_split, inherited and confirmed
     accepted: Mask  # of the pairs
     candidates: Filtered  # what is left of those
     reached: pd.DataFrame  # all that was fetched
     bound: Bound
+
+    def unanswered(self, spec: Spec) -> pd.DataFrame:
+        """Rule 12: the chosen links that must be confirmed before they are released."""
+        return self.chosen[self.chosen["split"].isin(_verified(spec)) & ~self.chosen["confirmed"]]
 
 
 def draw(
@@ -46,6 +52,7 @@ def draw(
     pool, spec, filters = snapshot.pool, snapshot.spec, snapshot.spec.filters
     among = np.isin(pool.groups["pair"], list(accepted))
     withheld = np.array([cell in spec.zero_shot_cells for cell in pool.cells], bool)
+    verified = _verified(spec)
     balancer = Balancer(pool.cells, filters, progress)
     reached, is_reached = usable.NOTHING_FETCHED, np.zeros(len(pool.photos), bool)
     while True:
@@ -64,13 +71,22 @@ def draw(
                     earlier, earlier.index.isin(candidates.links["photo"])
                 )
             options = candidates.links[_keeps_splits(candidates.links, earlier, withheld)]
-            options = options.drop_duplicates(["photo", "cell"])
-            reuse = is_reached[options["photo"]] * REACHED
-            preference = np.where(history.stays(options), RELEASED_HERE, reuse)
-            wanted = balancer.choose(options.assign(preference=preference))
-            if is_reached[wanted["photo"]].all():
+            options = _with_answers(options.drop_duplicates(["photo", "cell"]), snapshot.answers)
+            # Where a cell must shrink, the images of its verified splits are the last to go.
+            bound = np.isin(earlier["split"], verified)[options["photo"]]
+            options["preference"] = np.select(
+                [history.stays(options), options["confirmed"], options["tied"] & bool(verified)],
+                [RELEASED_HERE + CONFIRMED * bound, CONFIRMED, 0],
+                REACHED * is_reached[options["photo"]],
+            )
+            wanted = balancer.choose(options)
+            while is_reached[wanted["photo"]].all():
                 chosen = _with_splits(wanted.join(earlier, on="photo"), history, withheld, spec)
-                return Draw(chosen, among, candidates, reached, balancer.bound(options))
+                is_spare = (earlier["split"] == UNSET) & ~earlier.index.isin(chosen["photo"])
+                going = misfits(chosen, options[is_spare.to_numpy()[options["photo"]]], verified)
+                if going.empty:
+                    return Draw(chosen, among, candidates, reached, balancer.bound(options))
+                wanted = balancer.choose(options := options.drop(going))
 
         photos = np.unique(wanted["photo"].to_numpy(np.int64))
         reached = pd.concat([reached, fetch(photos[~is_reached[photos]])])
@@ -88,6 +104,16 @@ def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     )
 
 
+def _verified(spec: Spec) -> list[int]:
+    return [SPLITS.index(name) for name in spec.release.verified]
+
+
+def _with_answers(links: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
+    given = answer_of(links, answers)
+    tied = (given == TIED).to_numpy(bool)
+    return links.assign(confirmed=confirms(given, links["polarity"]), tied=tied)
+
+
 def _keeps_splits(links: pd.DataFrame, earlier: pd.DataFrame, withheld: Mask) -> Mask:
     """Whether each photo could serve that cell and stay in the splits it was released in."""
     split, zero_shot = earlier[["split", "zero_shot_split"]].to_numpy()[links["photo"]].T
@@ -100,12 +126,16 @@ def _with_splits(
 ) -> pd.DataFrame:
     """Rule 8, for the images that earlier releases have left open."""
     earlier, trained = chosen["split"].to_numpy(), ~withheld[chosen["cell"]]
-    zero_shot, deal = np.where(trained, chosen["zero_shot_split"], TEST), split_sides
+    zero_shot = np.where(trained, chosen["zero_shot_split"], TEST)
+    deal, deal_verified = split_sides, split_verified_sides
     if spec.release.split_by == "owner":
-        deal = split_owners
+        deal, deal_verified = split_owners, split_verified_owners
         zero_shot = np.where(
             zero_shot == UNSET, history.zero_shot_homes[chosen["photo"]], zero_shot
         )
     zero_shot[trained] = deal(chosen[trained], zero_shot[trained], ZERO_SHOT_SHARES)
-    split = deal(chosen, earlier, spec.release.splits)
+    if verified := _verified(spec):
+        split = deal_verified(chosen, earlier, spec.release.splits, verified)
+    else:
+        split = deal(chosen, earlier, spec.release.splits)
     return chosen.assign(split=split, zero_shot_split=zero_shot, inherited=earlier != UNSET)

@@ -80,12 +80,12 @@ def _steps(snapshot: Snapshot) -> list[Step]:
 
     # A photo is lost with its last link, so each loss is the fall in photos that still have one.
     links = filtered.tally.links
-    usable, one_sided, unstruck, counted = map(
-        photos_in, (snapshot.pool.links, snapshot.one_sided, snapshot.links, links)
-    )
+    stages = snapshot.pool.links, snapshot.one_sided, snapshot.unrefuted, snapshot.links, links
+    usable, one_sided, unrefuted, unstruck, counted = map(photos_in, stages)
     uncounted = {
         "tagged with both sides": usable - one_sided,
-        "struck out": one_sided - unstruck,
+        "answered otherwise": one_sided - unrefuted,
+        "struck out": unrefuted - unstruck,
         "max_per_owner": unstruck - counted,
     }
     lasts_until = np.full(len(filtered.kept), len(_RULES), np.int8)

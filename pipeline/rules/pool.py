@@ -78,7 +78,7 @@ def smaller_sides(links: pd.DataFrame, cells: int) -> Integers:
     return np.minimum(sides[::2], sides[1::2])
 
 
-def rank(seed: int, source: str, photo_id: str) -> bytes:
+def rank(seed: int | str, source: str, photo_id: str) -> bytes:
     """A photo's place in every draw: random, but the same on every machine and in every run."""
     return hashlib.blake2b(f"{seed}\0{source}\0{photo_id}".encode(), digest_size=16).digest()
 

@@ -1,13 +1,14 @@
 """Everything that the rules read, and rules 2 to 6 applied to it in order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
 import pandas as pd
 
-from aspects_db.events import Approval, Kind
+from aspects_db.events import Approval, Kind, Reply
 from aspects_db.pipeline.rules import usable
+from aspects_db.pipeline.rules.answers import in_pool, settle, unsafe_photos, without_refuted
 from aspects_db.pipeline.rules.approval import why_unapproved
 from aspects_db.pipeline.rules.filters import Filtered, Tally, apply_filters
 from aspects_db.pipeline.rules.pool import Pool
@@ -17,6 +18,7 @@ from aspects_db.spec import Spec
 from aspects_db.thesaurus.lexicon import Lexicon
 
 State = Literal["rejected", "dropped", "accepted", "pending"]
+_OF_RECORDS = ("answers", "ruled_out", "one_sided", "unrefuted")
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,17 @@ class Snapshot:
     fetched: pd.DataFrame  # by photo, for those that have been fetched: problem or phash
     review: Review
     approval: Approval | None
+    replies: list[Reply] = field(default_factory=list)  # those that stand, oldest first
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """Rule 12: the answer on each photo and cell that has any."""
+        return in_pool(settle(self.replies, self.lexicon), self.pool)
 
     @cached_property
     def ruled_out(self) -> pd.Series:
         """Rule 2: the photos that are unusable whatever their pixels, and why."""
-        return usable.unusable_records(self.pool.photos, self.spec)
+        return usable.unusable_records(self.pool.photos, self.spec, unsafe_photos(self.answers))
 
     @cached_property
     def unusable(self) -> pd.Series:
@@ -47,9 +55,14 @@ class Snapshot:
         return self.pool.links[~usable.on_both_sides(self.pool.links)]
 
     @cached_property
+    def unrefuted(self) -> pd.DataFrame:
+        """Rule 12: those of them that no answer contradicts."""
+        return without_refuted(self.pool, self.one_sided, self.answers)
+
+    @cached_property
     def links(self) -> pd.DataFrame:
-        """Rules 2 and 3: the links that count, for all that can be told without pixels."""
-        unstruck = usable.without_strikes(self.pool, self.one_sided, self.review.strikes)
+        """Rules 2, 3 and 12: the links that count, for all that can be told without pixels."""
+        unstruck = usable.without_strikes(self.pool, self.unrefuted, self.review.strikes)
         return usable.without_photos(unstruck, self.ruled_out.index)
 
     @cached_property
@@ -90,16 +103,19 @@ class Snapshot:
     def with_review(self, review: Review, approval: Approval | None) -> Self:
         """The same photos under a later log. Only strikes and rejections cost a recount."""
         later = replace(self, review=review, approval=approval)
-        same = ["ruled_out", "unusable", "one_sided"]
+        same = [*_OF_RECORDS, "unusable"]
         if review.strikes == self.review.strikes:
             same += ["links", "tally"]
             if later.pairs_with(Kind.REJECT) == self.pairs_with(Kind.REJECT):
                 same += ["filtered", "in_review"]
         return self._lend(later, same)
 
+    def with_replies(self, replies: list[Reply]) -> Self:
+        return self._lend(replace(self, replies=replies), ["one_sided"])
+
     def with_fetched(self, fetched: pd.DataFrame) -> Self:
         """The same records and log, were this all that is known of pixels."""
-        other = self._lend(replace(self, fetched=fetched), ["ruled_out", "one_sided", "links"])
+        other = self._lend(replace(self, fetched=fetched), [*_OF_RECORDS, "links"])
         if other.unusable.index.symmetric_difference(self.unusable.index).empty:
             self._lend(other, ["tally", "filtered", "in_review"])
         return other

@@ -15,6 +15,7 @@ from aspects_db.pipeline.rules.pool import NO_OWNER, Mask, Pool
 from aspects_db.spec import Spec
 
 EXCLUDED_LICENSE, TAKEN_DOWN, DUPLICATE = "excluded licence", "taken down", "duplicate"
+UNSAFE = "answered unsafe"
 NOTHING_FETCHED = pd.DataFrame(columns=["problem", "phash"], index=np.arange(0), dtype="string")
 
 
@@ -28,11 +29,16 @@ class Strike(NamedTuple):
     owner: str | None
 
 
-def unusable_records(photos: pd.DataFrame, spec: Spec) -> pd.Series:
-    """The reason, by photo, for those whose record alone rules them out."""
+def unusable_records(photos: pd.DataFrame, spec: Spec, unsafe: pd.Index) -> pd.Series:
+    """The reason, by photo, for those that are ruled out with no need to fetch them."""
     excluded = with_license(photos, lambda text: admission(text, spec) == Admission.EXCLUDED)
-    taken_down = photos["taken_down"][excluded | photos["taken_down"]]
-    return taken_down.map({True: TAKEN_DOWN, False: EXCLUDED_LICENSE})
+    found = {
+        TAKEN_DOWN: photos.index[photos["taken_down"]],
+        EXCLUDED_LICENSE: photos.index[excluded],
+        UNSAFE: unsafe,
+    }
+    reasons = pd.concat(pd.Series(why, index, dtype="string") for why, index in found.items())
+    return pd.Series(reasons[~reasons.index.duplicated()])
 
 
 def with_license(photos: pd.DataFrame, test: Callable[[str], bool]) -> pd.Series:

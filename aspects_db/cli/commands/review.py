@@ -7,12 +7,9 @@ from pathlib import Path
 
 import click
 
-from aspects_db.cli.context import open_workspace, use_settings
+from aspects_db.cli.context import open_workspace, reviewer_option, use_settings
 from aspects_db.cli.terminal import print_table, progress_bars
 
-_reviewer = click.option(
-    "--reviewer", metavar="NAME", required=True, help="Your name, for the log."
-)
 _file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 
 
@@ -106,7 +103,7 @@ def export(file: Path) -> None:
 
 @review.command("import")
 @_file
-@_reviewer
+@reviewer_option
 def import_(file: Path, reviewer: str) -> None:
     """Take verdicts from a table of adjective, noun and verdict."""
     from aspects_db.pipeline.review.sheet import import_verdicts
@@ -126,7 +123,7 @@ def import_(file: Path, reviewer: str) -> None:
 
 
 @click.command()
-@_reviewer
+@reviewer_option
 @click.option("--accept-pending", is_flag=True, help="Accept the pending pairs unseen.")
 @click.option("--skip-pending", is_flag=True, help="Leave the pending pairs out.")
 def approve(reviewer: str, accept_pending: bool, skip_pending: bool) -> None:

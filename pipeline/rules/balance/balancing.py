@@ -26,8 +26,9 @@ from aspects_db.pipeline.rules.thresholds import ASPECT_PHOTOS
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import Filters
 
-# Among releases of one size, keeping an earlier image matters far more than saving a download.
-REACHED, RELEASED_HERE = 1, 1000
+# Among releases of one size, keeping an earlier image matters far more than saving an answer, and
+# that far more than saving a download.
+REACHED, CONFIRMED, RELEASED_HERE = 1, 30, 1000
 
 # The integer program's work grows exponentially with the cells that compete for photos.
 FEW_COMPETING = 12
@@ -60,11 +61,11 @@ class Balancer:
         """
         if options.empty:
             return options
-        released = (options["preference"] >= RELEASED_HERE).to_numpy()
+        settled = (options["preference"] >= CONFIRMED).to_numpy()
         if not self._parts:
-            self._held[options["cell"][released]] = True
+            self._held[options["cell"][settled]] = True
         if is_large(options[_needed(options)]):
-            options = options[pin(options, self.cells, self.filters, released)]
+            options = options[pin(options, self.cells, self.filters, settled)]
         options = options.assign(needed=_needed(options))
         offered = options[options["needed"] | (options["preference"] > 0)]
         cell_of = np.full(options["photo"].max() + 1, _FREE)

@@ -1,0 +1,137 @@
+"""`label`."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aspects_db.cli.context import (
+    find_release,
+    open_workspace,
+    release_argument,
+    reviewer_option,
+    use_settings,
+)
+from aspects_db.cli.terminal import print_json, print_table, progress_bars
+from aspects_db.wording import counted
+
+if TYPE_CHECKING:
+    from aspects_db.pipeline.labels.precision import Group, Precision
+
+_file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+_WORST = 8
+
+
+@click.group()
+def label() -> None:
+    """Check labels image by image: measure their precision, and verify splits."""
+
+
+@label.command()
+@_file
+@click.option(
+    "--release",
+    metavar="NAME",
+    type=click.Path(path_type=Path),
+    callback=find_release,
+    help="Ask about this release. Default: ask what the next build needs.",
+)
+@click.option(
+    "--sample",
+    metavar="N",
+    type=click.IntRange(1),
+    help="How many of its images, at random, to measure its precision by. Default: 200.",
+)
+def export(file: Path, release: Path | None, sample: int | None) -> None:
+    """Write questions as CSV, with their images in a folder beside it."""
+    from aspects_db.pipeline.labels.questions import needed_questions, sample_questions
+    from aspects_db.pipeline.labels.sheet import export_questions
+    from aspects_db.pipeline.release.format import read_release
+
+    if sample and not release:
+        raise click.UsageError("--sample needs --release NAME.")
+    use_settings()
+    workspace, folder = open_workspace(), read_release(release) if release else None
+    with progress_bars() as progress:
+        questions = partial(needed_questions, workspace, progress)
+        if folder:
+            questions = partial(sample_questions, workspace, folder, sample or 200)
+        count = export_questions(workspace, file, questions, folder, progress)
+    click.echo(f"Wrote {counted(count, 'question')} to {file}.")
+    if count:
+        click.echo(
+            "Under answer, write the side that each image shows: left, right, neither, absent (no "
+            "such noun) or unsafe. Then run `aspects-db label import FILE --reviewer NAME`."
+        )
+    elif not release:
+        click.echo(
+            "The next build needs no answers. release.verified names the splits to verify, and "
+            "`--release NAME --sample N` measures a release."
+        )
+
+
+@label.command("import")
+@_file
+@reviewer_option
+def import_(file: Path, reviewer: str) -> None:
+    """Take the answers from a sheet that `label export` wrote."""
+    from aspects_db.pipeline.labels.sheet import import_answers
+
+    recorded = import_answers(open_workspace(), file, reviewer)
+    kinds = Counter(str(one.answer) for one in recorded.new).most_common()
+    detail = f" ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})" if kinds else ""
+    click.echo(f"New answers: {len(recorded.new):,}{detail}.")
+    if recorded.repeated:
+        click.echo(f"Already there: {recorded.repeated:,}.")
+    if recorded.taken_down:
+        skipped = counted(len(recorded.taken_down), "image")
+        click.echo(f"Skipped {skipped} that had been taken down.")
+    if recorded.new:
+        measures = any(one.question.sample for one in recorded.new)
+        click.echo(f"Next: `aspects-db {'label report RELEASE' if measures else 'build'}`.")
+
+
+@label.command()
+@release_argument()
+@click.option("--json", "as_json", is_flag=True, help="Print every cell and adjective as JSON.")
+def report(release: Path, as_json: bool) -> None:
+    """Give a release's precision, from the answers on its random sample."""
+    from aspects_db.pipeline.labels.precision import measure_precision
+    from aspects_db.pipeline.release.format import read_release
+
+    found = measure_precision(open_workspace(), read_release(release))
+    if as_json:
+        print_json(found.model_dump())
+    elif found.answers:
+        _print_precision(found, release)
+    else:
+        click.echo(
+            f"The precision of {release.name} has not been measured. Answer a random sample in "
+            "`aspects-db review serve`, or through "
+            f"`aspects-db label export FILE --release {release.name}`."
+        )
+
+
+def _print_precision(found: "Precision", release: Path) -> None:
+    click.echo(found.summary())
+    if found.refuted:
+        click.echo(f"Refuted: {', '.join(f'{n:,} {why}' for why, n in found.refuted.items())}.")
+    if found.tied:
+        click.echo(f"Tied, and so not counted: {found.tied:,}.")
+
+    def row(group: "Group") -> list[object]:
+        low, high = group.interval or (0, 1)
+        name = " ".join([group.adjective, group.noun]) if group.adjective else group.cell
+        return [name, group.answers, group.precision, f"{low:.2f} to {high:.2f}"]
+
+    for title, groups in ("worst cells", found.cells), ("worst adjectives", found.adjectives):
+        if worst := [group for group in groups if group.examples][:_WORST]:
+            click.echo()
+            print_table([title, "answers", "precision", "95%"], map(row, worst))
+            for group in worst:
+                click.echo(f"  {row(group)[0]}: {release / group.examples[0]}")
+
+
+COMMANDS = [label]

@@ -1,0 +1,61 @@
+"""Questions about single images, and the log of their answers. Rows are only ever added."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from sqlalchemy import Connection, insert, select
+
+from aspects_db.db.database import upsert
+from aspects_db.db.photos import in_chunks
+from aspects_db.db.tables import answers, questions
+from aspects_db.events import Answer, Question, Reply
+
+
+def add_questions(connection: Connection, asked: Sequence[Question]) -> None:
+    """One that has been asked before keeps its item and its words."""
+    if asked:
+        rows = [one._asdict() for one in asked]
+        connection.execute(upsert(connection, questions).on_conflict_do_nothing(), rows)
+
+
+def load_questions(connection: Connection, items: Sequence[str]) -> dict[str, Question]:
+    queries = (select(questions).where(questions.c.item.in_(some)) for some in in_chunks(items))
+    return {row.item: Question(*row) for query in queries for row in connection.execute(query)}
+
+
+def questions_of(connection: Connection, sample: str) -> list[Question]:
+    query = select(questions).where(questions.c.sample == sample)
+    return [Question(*row) for row in connection.execute(query)]
+
+
+def append_replies(connection: Connection, replies: Iterable[Reply]) -> None:
+    rows = [asdict(one) | {"item": one.question.item} for one in replies]
+    if rows:
+        connection.execute(insert(answers), rows)
+
+
+def load_replies(
+    connection: Connection, items: Sequence[str] | None = None, after: int = 0
+) -> dict[int, Reply]:
+    """The log by id, oldest first: all that follows the reply `after`, or that of some items."""
+    said = answers.c["id", "answer", "undoes", "action", "reviewer", "at"]
+    query = select(questions, *said).join(answers).where(answers.c.id > after)
+    queries = [query]
+    if items is not None:
+        queries = [query.where(answers.c.item.in_(some)) for some in in_chunks(items)]
+    rows = sorted((row for one in queries for row in connection.execute(one)), key=lambda r: r.id)
+    return {
+        row.id: Reply(
+            question=Question(*row[: len(Question._fields)]),
+            answer=row.answer and Answer(row.answer),
+            reviewer=row.reviewer,
+            undoes=row.undoes,
+            action=row.action,
+            at=row.at,
+        )
+        for row in rows
+    }
+
+
+def reviewers_who_answered(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(answers.c.reviewer).distinct()))

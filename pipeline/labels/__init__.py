@@ -1,0 +1,1 @@
+"""Checking labels image by image: questions, their answers, and a release's precision."""
