@@ -90,9 +90,8 @@ class _Adapter(requests.adapters.HTTPAdapter):
         proxy = proxy_for(request.url or "")
         if not proxy:  # requests adds this on a redirect, for a proxy that we may not use
             request.headers.pop("Proxy-Authorization", None)
-        return super().send(
-            request, *rest, **options | {"proxies": {"all": proxy} if proxy else {}}
-        )
+        options["proxies"] = {"all": proxy} if proxy else {}
+        return super().send(request, *rest, **options)
 
     def build_connection_pool_key_attributes(self, request: Any, *rest: Any, **options: Any) -> Any:
         host = super().build_connection_pool_key_attributes(request, *rest, **options)[0]
@@ -101,7 +100,7 @@ class _Adapter(requests.adapters.HTTPAdapter):
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         trust = {"proxy_ssl_context": tls_context()} if uses_tls(proxy) else {}
-        return super().proxy_manager_for(proxy, **options | trust)  # type: ignore[no-untyped-call]
+        return super().proxy_manager_for(proxy, **options | trust)
 
     def cert_verify(self, *arguments: Any, **options: Any) -> None:
         """The context verifies. requests would not check an https proxy for an http address."""

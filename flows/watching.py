@@ -15,7 +15,7 @@ from uuid import UUID
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
-from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
@@ -60,7 +60,7 @@ def watching(root: Path, deployments: Sequence[UUID], builds: list[BuildRun]) ->
 
 def close_abandoned_runs(deployments: Sequence[UUID]) -> None:
     """After a kill these would stay "Running", and have the next scheduled crawls cancelled."""
-    crashed = Crashed(message="`serve` was killed.")
+    crashed: State[None] = Crashed(message="`serve` was killed.")
     with get_client(sync_client=True) as client:
         for run in _runs(client, deployments, _UNDER_WAY):
             with suppress(ObjectNotFound):

@@ -52,7 +52,8 @@ class Witnesses:
 
 
 def _by_host(source: Callable[[], Iterable[str]]) -> dict[str | None, list[str]]:
-    by_origin, by_host = defaultdict(list), defaultdict(list)
+    by_origin: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    by_host: dict[str | None, list[str]] = defaultdict(list)
     for url in source():  # parsing each would take seconds
         by_origin[tuple(url.split("/", 3)[:3])].append(url)
     for urls in by_origin.values():
