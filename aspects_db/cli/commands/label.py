@@ -44,19 +44,41 @@ def label() -> None:
     type=click.IntRange(1),
     help="How many of its images, at random, to measure its precision by. Default: 200.",
 )
-def export(file: Path, release: Path | None, sample: int | None) -> None:
+@click.option(
+    "--suspects",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Instead of a sample, the N images whose labels a model doubts most.",
+)
+@click.option(
+    "--features",
+    metavar="NAME",
+    help="The model that ranks suspects, as for `baselines`. Default: SigLIP.",
+)
+def export(
+    file: Path, release: Path | None, sample: int | None, suspects: int | None, features: str | None
+) -> None:
     """Write questions as CSV, with their images in a folder beside it."""
     from aspects_db.pipeline.labels.questions import needed_questions, sample_questions
     from aspects_db.pipeline.labels.sheet import export_questions
     from aspects_db.pipeline.release.format import read_release
 
-    if sample and not release:
-        raise click.UsageError("--sample needs --release NAME.")
+    if sample and suspects:
+        raise click.UsageError("Give --sample or --suspects, not both.")
+    if (sample or suspects) and not release:
+        raise click.UsageError(f"{'--sample' if sample else '--suspects'} needs --release NAME.")
+    if features is not None and not suspects:
+        raise click.UsageError("--features needs --suspects N.")
     use_settings()
     workspace, folder = open_workspace(), read_release(release) if release else None
     with progress_bars() as progress:
         questions = partial(needed_questions, workspace, progress)
-        if folder:
+        if folder and suspects:
+            from aspects_db.pipeline.labels.suspects import suspect_questions
+
+            model = {} if features is None else {"features": features}
+            questions = partial(suspect_questions, workspace, folder, suspects, progress, **model)
+        elif folder:
             questions = partial(sample_questions, workspace, folder, sample or 200)
         count = export_questions(workspace, file, questions, folder, progress)
     click.echo(f"Wrote {counted(count, 'question')} to {file}.")
