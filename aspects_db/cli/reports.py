@@ -90,8 +90,15 @@ def print_whereabouts(built: "Built") -> None:
 
 
 def print_scores(results: "Results") -> None:
-    columns = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
-    print_table(
-        [f"Baselines on {results['features']} features", "aspect F1", "polarity", "zero-shot"],
-        [[name, *(scores[c] for c in columns)] for name, scores in results["models"].items()],
-    )
+    def table(title: str, models: dict[str, dict[str, float | None]]) -> None:
+        columns = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
+        print_table(
+            [title, "aspect F1", "polarity", "zero-shot"],
+            [[name, *(scores[c] for c in columns)] for name, scores in models.items()],
+        )
+
+    table(f"Baselines on {results['features']} features", results["models"])
+    if verified := results.get("verified"):
+        count, total = (sum(one["test_cells"].values()) for one in (verified, results))
+        click.echo()
+        table(f"On verified images ({count:,} of {total:,} in test)", verified["models"])

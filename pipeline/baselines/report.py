@@ -33,6 +33,7 @@ def render_report(results: dict[str, Any], release: ReleaseFolder, out: Path) ->
     template = pages.from_string(files(__package__).joinpath(REPORT_FILE).read_text("utf-8"))
     return template.render(
         results,
+        verified=results.get("verified"),
         description=release.record.spec.release.description,
         rows=ROWS,
         rows_with={

@@ -22,7 +22,7 @@ from aspects_db.pipeline.baselines.prompts import embed_pairs
 from aspects_db.pipeline.baselines.report import REPORT_FILE, render_report
 from aspects_db.pipeline.baselines.rows import ROWS, choose_rows
 from aspects_db.pipeline.baselines.saving import Saved, save_models
-from aspects_db.pipeline.baselines.summary import confident_mistakes, summarise
+from aspects_db.pipeline.baselines.summary import confident_mistakes, summarise, summarise_verified
 from aspects_db.pipeline.baselines.training import train_rows
 from aspects_db.pipeline.features.names import lasting_name
 from aspects_db.pipeline.release.format import read_release
@@ -79,6 +79,9 @@ def run_baselines(
         "xresnet": _xresnet_label(rows, settings),
         "settings": settings.model_dump(),
         **summary,
+        "verified": summarise_verified(
+            rows, trained, experiments, vocabulary, folder.manifest["verified"].to_numpy()
+        ),
         "mistakes": confident_mistakes(
             trained.outcomes[best, STANDARD].test[0],
             experiments[0].test,

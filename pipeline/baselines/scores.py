@@ -25,6 +25,9 @@ class Scores(NamedTuple):
         aspect, polarity, drawn = zip(*parts, strict=True)
         return cls(np.concatenate(aspect), np.concatenate(polarity), drawn[0])
 
+    def of(self, images: NDArray[np.bool]) -> Self:
+        return self._replace(aspect=self.aspect[images], polarity=self.polarity[images])
+
     def aspect_probabilities(self) -> Floats:
         top = self.aspect.max(1, keepdims=True)
         odds = np.exp(self.aspect - np.where(np.isfinite(top), top, 0))

@@ -13,6 +13,7 @@ from aspects_db.pipeline.baselines.metrics import Scorer
 from aspects_db.pipeline.baselines.rows import METRICS, ROWS
 from aspects_db.pipeline.baselines.scores import Floats, Scores
 from aspects_db.pipeline.baselines.training import Trained
+from aspects_db.pipeline.rules.pool import Mask
 from aspects_db.spec import cell_name
 
 RESAMPLES = 1000
@@ -26,28 +27,11 @@ def summarise(
     rows: list[str], trained: Trained, experiments: list[Experiment], vocabulary: Vocabulary
 ) -> Json:
     standard, *zero_shot = experiments
-    details: Json = {row: {"cells": defaultdict(dict)} for row in rows}
-
-    def record(row: str, metric: str, scorer: Scorer, by_cell: Floats, within: str) -> None:
-        details[row][metric] = _figure([scorer.average(one, within) for one in by_cell])
-        for name, value in zip(_names(scorer, vocabulary), by_cell.mean(0)[:, 0], strict=True):
-            details[row]["cells"][name][metric] = float(value)
-
-    scorer = Scorer(standard.test, RESAMPLES)
-    test_images = dict(
-        zip(_names(scorer, vocabulary), scorer.cells["images"].tolist(), strict=True)
-    )
-    several = scorer.cells["noun"].duplicated(keep=False).to_numpy()
+    summary = _score_tests(rows, trained, experiments, vocabulary)
+    details = summary["details"]
     for row in rows:
-        outcome = trained.outcomes[row, STANDARD]
-        f1 = np.stack([scorer.cell_f1(scores.guesses()) for scores in outcome.test])
-        accuracy = np.stack([scorer.cell_accuracy(s.hits(standard.test)) for s in outcome.test])
-        record(row, "aspect_f1", scorer, f1, "noun")
-        record(row, "polarity_accuracy", scorer, accuracy, "aspect")
-        if several.any():
-            details[row][SEVERAL_CELLS] = _figure([scorer.average(x, "noun", several) for x in f1])
         details[row]["dev"] = {
-            metric: float(np.mean([one[task] for one in outcome.dev]))
+            metric: float(np.mean([one[task] for one in trained.outcomes[row, STANDARD].dev]))
             for metric, task in (("aspect_f1", ASPECT), ("polarity_accuracy", POLARITY))
         }
         details[row]["chosen"] = {
@@ -55,17 +39,75 @@ def summarise(
             for one in experiments
             if (row, one.name) in trained.outcomes
         }
+    return {
+        "models": summary["models"],
+        "best_on_dev": max(rows, key=lambda row: sum(details[row]["dev"].values())),
+        "images": {part: len(getattr(standard, part)) for part in ("train", "dev", "test")},
+        "zero_shot_in_turn": len(zero_shot) > 1,
+        **summary,
+    }
 
-    withheld: dict[str, int] = {}
-    if zero_shot:  # where cells take turns, each one's answers come from its own experiment
-        truth = pd.concat(one.test for one in zero_shot)
+
+def summarise_verified(
+    rows: list[str],
+    trained: Trained,
+    experiments: list[Experiment],
+    vocabulary: Vocabulary,
+    verified: Mask,
+) -> Json | None:
+    """The same models' scores on the verified test images alone, if there are any."""
+    summary = _score_tests(rows, trained, experiments, vocabulary, verified)
+    return summary if summary["test_cells"] or summary["zero_shot_cells"] else None
+
+
+def _score_tests(
+    rows: list[str],
+    trained: Trained,
+    experiments: list[Experiment],
+    vocabulary: Vocabulary,
+    only: Mask | None = None,
+) -> Json:
+    """`only` says of each row of the manifest whether it counts."""
+    details: Json = {row: {"cells": defaultdict(dict)} for row in rows}
+
+    def counted(test: pd.DataFrame) -> Mask:
+        return np.ones(len(test), bool) if only is None else only[test.index]
+
+    def answers(row: str, parts: list[Experiment]) -> list[Scores]:
+        """For each seed. Where cells take turns, each one's come from its own experiment."""
+        kept = np.concatenate([counted(one.test) for one in parts])
+        seeds = zip(*(trained.outcomes[row, one.name].test for one in parts), strict=True)
+        return [Scores.join(scores).of(kept) for scores in seeds]
+
+    def record(row: str, metric: str, scorer: Scorer, by_cell: Floats, within: str) -> None:
+        details[row][metric] = _figure([scorer.average(one, within) for one in by_cell])
+        for name, value in zip(_names(scorer, vocabulary), by_cell.mean(0)[:, 0], strict=True):
+            details[row]["cells"][name][metric] = float(value)
+
+    def sizes(scorer: Scorer) -> dict[str, int]:
+        return dict(zip(_names(scorer, vocabulary), scorer.cells["images"].tolist(), strict=True))
+
+    standard, *zero_shot = experiments
+    tested, withheld = {}, {}
+    if len(truth := standard.test[counted(standard.test)]):
         scorer = Scorer(truth, RESAMPLES)
-        withheld = dict(
-            zip(_names(scorer, vocabulary), scorer.cells["images"].tolist(), strict=True)
-        )
+        tested, several = sizes(scorer), scorer.cells["noun"].duplicated(keep=False).to_numpy()
+        for row in rows:
+            seeds = answers(row, [standard])
+            f1 = np.stack([scorer.cell_f1(scores.guesses()) for scores in seeds])
+            accuracy = np.stack([scorer.cell_accuracy(scores.hits(truth)) for scores in seeds])
+            record(row, "aspect_f1", scorer, f1, "noun")
+            record(row, "polarity_accuracy", scorer, accuracy, "aspect")
+            if several.any():
+                by_seed = [scorer.average(one, "noun", several) for one in f1]
+                details[row][SEVERAL_CELLS] = _figure(by_seed)
+
+    if zero_shot and len(truth := pd.concat(one.test[counted(one.test)] for one in zero_shot)):
+        scorer = Scorer(truth, RESAMPLES)
+        withheld = sizes(scorer)
         for row in (row for row in rows if ROWS[row].zero_shot):
-            seeds = zip(*(trained.outcomes[row, one.name].test for one in zero_shot), strict=True)
-            accuracy = np.stack([scorer.cell_accuracy(Scores.join(s).hits(truth)) for s in seeds])
+            seeds = answers(row, zero_shot)
+            accuracy = np.stack([scorer.cell_accuracy(scores.hits(truth)) for scores in seeds])
             record(row, "zero_shot_accuracy", scorer, accuracy, "aspect")
 
     return {
@@ -73,11 +115,8 @@ def summarise(
             row: {metric: details[row].get(metric, {}).get("score") for metric in METRICS}
             for row in rows
         },
-        "best_on_dev": max(rows, key=lambda row: sum(details[row]["dev"].values())),
-        "images": {part: len(getattr(standard, part)) for part in ("train", "dev", "test")},
-        "test_cells": test_images,
+        "test_cells": tested,
         "zero_shot_cells": withheld,
-        "zero_shot_in_turn": len(zero_shot) > 1,
         "details": {row: {**one, "cells": dict(one["cells"])} for row, one in details.items()},
     }
 

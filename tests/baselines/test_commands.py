@@ -117,6 +117,46 @@ def test_the_report_shows_the_tables_the_plot_and_the_mistakes(out):
     assert f"photo {mistakes[0]['photo_id']}" in captions[0]  # which holds an <i>
 
 
+def rescored(released, folder, manifest):
+    """What `baselines` prints and writes for a copy of the release with another manifest."""
+    shutil.copytree(released.path, folder / "v1")
+    manifest.to_parquet(folder / "v1" / "manifest.parquet")
+    printed = cli("baselines", folder / "v1", "--out", folder / "out").stdout
+    return printed, results_in(folder / "out"), (folder / "out" / "report.html").read_text()
+
+
+def test_verified_images_score_as_if_test_held_no_others(released, out, tmp_path):
+    manifest, plain = released.manifest, results_in(out)
+    verified = (manifest.index % 3 > 0) & (manifest["noun"] + manifest["aspect"] != "dogsize")
+    printed, results, page = rescored(released, tmp_path / "a", manifest.assign(verified=verified))
+    assert results | {"verified": None} == plain
+
+    _, alone, _ = rescored(released, tmp_path / "b", manifest.query("@verified or split != 'test'"))
+    found, row = results["verified"], "logistic_noun_agnostic"
+    assert found["test_cells"] == alone["test_cells"] != plain["test_cells"]
+    for metric in METRICS[:2]:
+        assert found["details"][row][metric] == alone["details"][row][metric]
+        assert found["details"][row][metric] != plain["details"][row][metric]
+    withheld = manifest[verified].query("zero_shot_split == 'test'")
+    assert found["zero_shot_cells"] == {"cat/age": len(withheld)}
+    assert f"On verified images ({sum(found['test_cells'].values())} of 48 in test)" in printed
+    table = page.split('id="verified"')[1].split("</table>")[0]
+    assert f"<b>{found['models'][row]['polarity_accuracy']:.1%}</b>" in table
+
+
+def test_a_release_with_no_verified_test_image(released, out, tmp_path):
+    older = released.manifest.drop(columns="verified")
+    printed, results, page = rescored(released, tmp_path / "a", older)
+    assert results == results_in(out) and results["verified"] is None
+    assert "verified" not in printed.replace(str(tmp_path), "")
+    assert "No test image is verified" in page
+
+    only_train = older.assign(verified=older["split"] == "train")
+    found = rescored(released, tmp_path / "b", only_train)[1]["verified"]
+    assert (found["test_cells"], found["zero_shot_cells"]) == ({}, {"cat/age": 20})
+    assert list(found["models"]["statistical"].values()) == [None, None, 0.5]
+
+
 def test_the_mistakes_are_wrong_test_images_surest_first(released, out):
     results, manifest = results_in(out), released.manifest.set_index("photo_id")
     mistakes = results["mistakes"]["polarity"]
