@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from aspects_db.db.database import upsert
 from aspects_db.db.photos import in_chunks
@@ -59,3 +59,13 @@ def load_replies(
 
 def reviewers_who_answered(connection: Connection) -> list[str]:
     return list(connection.scalars(select(answers.c.reviewer).distinct()))
+
+
+def reply_to_action(connection: Connection, action: str) -> tuple[int, Reply] | None:
+    items = connection.scalars(select(answers.c.item).where(answers.c.action == action)).all()
+    replies = load_replies(connection, items).items()
+    return next(((number, reply) for number, reply in replies if reply.action == action), None)
+
+
+def last_reply(connection: Connection) -> int:
+    return connection.scalar(select(func.max(answers.c.id))) or 0

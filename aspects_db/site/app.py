@@ -21,7 +21,7 @@ from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.guard import Guard
 from aspects_db.site.monitor import Monitor
 from aspects_db.site.previewing import Previewer
-from aspects_db.site.routes import approval, images, overview, sheets, signing, steps
+from aspects_db.site.routes import answers, approval, images, overview, sheets, signing, steps
 from aspects_db.site.sessions import SESSION_SECONDS, Sessions
 from aspects_db.site.templating import render
 
@@ -38,7 +38,7 @@ def open_app(
         app, approver = FastAPI(openapi_url=None), Approver(monitor, previewer)
         site = Site(access, Sessions(root), monitor, fetcher, previewer, approver, runs)
         app.state.site = site
-        for routes in (images, steps, sheets, overview, approval, signing):
+        for routes in (images, steps, sheets, overview, approval, answers, signing):
             app.include_router(routes.router)
         app.mount("/static", StaticFiles(packages=[("aspects_db.site", "static")]))
         app.add_middleware(

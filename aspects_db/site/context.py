@@ -22,6 +22,7 @@ from aspects_db.site.assigning import Assigner
 from aspects_db.site.fetcher import Fetcher
 from aspects_db.site.monitor import Monitor
 from aspects_db.site.previewing import Previewer
+from aspects_db.site.question_queue import QuestionQueue
 from aspects_db.site.sessions import Proofs, Sessions
 from aspects_db.site.templating import render
 
@@ -40,6 +41,7 @@ class Site:
     approver: Approver
     runs: Sequence[BuildRun] | None  # None where nothing here runs the flow
     assigner: Assigner = field(default_factory=Assigner)
+    questions: QuestionQueue = field(default_factory=QuestionQueue)
 
     @property
     def key(self) -> str:

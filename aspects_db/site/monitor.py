@@ -1,15 +1,17 @@
-"""Keeping the board up to date: verdicts at once; photos, downloads and the spec behind them."""
+"""Keeping the board up to date: verdicts at once; all else a little behind them."""
 
 import logging
 import threading
 import time
 from pathlib import Path
 
+from aspects_db.db.answers import last_reply, load_replies
 from aspects_db.db.review import downloads_stamp, last_approval, load_events, photos_stamp
 from aspects_db.errors import AspectsDbError
 from aspects_db.events import Event
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion, load_suggestions
+from aspects_db.pipeline.rules.answers import standing
 from aspects_db.pipeline.rules.verdicts import Words, replay
 from aspects_db.pipeline.snapshot import with_new_downloads
 from aspects_db.site.recount import recount, recount_apart
@@ -36,6 +38,7 @@ class Monitor:
         with self._opened.database.read() as connection:
             self._photos_stamp = photos_stamp(connection)
             self._downloads_stamp = downloads_stamp(connection)
+            self._last_reply = last_reply(connection)
         self._events: dict[int, Event] = {}
         self._board, self._replayed = recount(self.root), False
         self._read_suggestions()
@@ -70,7 +73,7 @@ class Monitor:
             return self._board, self._version
 
     def fresh(self) -> Board:
-        """With the photos, the downloads and the spec as they are at this moment."""
+        """With the photos, the downloads, the answers and the spec as they are at this moment."""
         self._catch_up()
         return self.current()[0]
 
@@ -96,20 +99,26 @@ class Monitor:
             spec, board = self._file_stamp(SPEC_FILE), self._board
             with self._opened.database.read() as connection:
                 photos, downloads = photos_stamp(connection), downloads_stamp(connection)
+                reply = last_reply(connection)
             if (spec, photos) != (self._spec_stamp, self._photos_stamp):
                 # Should this fail, it is tried again after a rest, or when the spec next changes.
                 self._spec_stamp, self._photos_stamp = spec, ()
                 few = board.snapshot.stored < _FEW_PHOTOS
                 board = recount(self.root) if few else recount_apart(self.root, self._stop)
-            elif downloads != self._downloads_stamp:
+            elif (downloads, reply) != (self._downloads_stamp, self._last_reply):
+                snapshot = board.snapshot
                 with self._opened.database.read() as connection:
-                    snapshot = with_new_downloads(board.snapshot, connection, self._downloads_stamp)
+                    if reply != self._last_reply:
+                        replies = standing(load_replies(connection))
+                        snapshot = snapshot.with_replies(list(replies.values()))
+                    if downloads != self._downloads_stamp:
+                        snapshot = with_new_downloads(snapshot, connection, self._downloads_stamp)
                 board = Board.of(snapshot)
             else:
                 return
             with self._lock:
                 self._board, self._replayed = board, False
-            self._photos_stamp, self._downloads_stamp = photos, downloads
+            self._photos_stamp, self._downloads_stamp, self._last_reply = photos, downloads, reply
             self.problems.pop("photos", None)
 
     def _read_suggestions(self) -> None:

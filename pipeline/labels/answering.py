@@ -1,15 +1,23 @@
 """Adding answers to the log."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from aspects_db.db.answers import append_replies, load_replies, reviewers_who_answered
+from aspects_db.db.answers import (
+    append_replies,
+    load_questions,
+    load_replies,
+    reply_to_action,
+    reviewers_who_answered,
+)
+from aspects_db.errors import BadInput
 from aspects_db.events import Answer, Question, Reply
 from aspects_db.pipeline.labels.questions import taken_down
 from aspects_db.pipeline.rules.answers import standing
-from aspects_db.pipeline.rules.verdicts import reviewer_name
+from aspects_db.pipeline.rules.verdicts import reviewer_name, same_name
 
 
 @dataclass(frozen=True)
@@ -33,3 +41,29 @@ def record_answers(
     ]
     append_replies(connection, new)
     return Recorded(new, len(answers) - len(new) - len(gone), gone)
+
+
+def record_action(
+    connection: Connection, reviewer: str, action: str, item: str, answer: Answer
+) -> None:
+    """An answer from a browser, which may send it any number of times."""
+    if reply_to_action(connection, action):
+        return
+    if not (question := load_questions(connection, [item]).get(item)):
+        raise BadInput("This workspace never asked that question.")
+    if taken_down(connection, [question]):
+        raise BadInput("The image has been taken down.")
+    reviewer = reviewer_name(reviewer, reviewers_who_answered(connection))
+    reply = Reply(question=question, answer=answer, reviewer=reviewer, action=action)
+    append_replies(connection, [reply])
+
+
+def undo_action(connection: Connection, reviewer: str, action: str, undone: str) -> None:
+    """Take back what an earlier action logged, which is nothing if it was refused."""
+    if reply_to_action(connection, action) or not (found := reply_to_action(connection, undone)):
+        return
+    number, reply = found
+    if not (reply.answer and same_name(reply.reviewer, reviewer)):
+        raise BadInput("Only your own answers can be undone.")
+    undo = replace(reply, answer=None, undoes=number, action=action, at=time.time())
+    append_replies(connection, [undo])

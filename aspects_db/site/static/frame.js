@@ -10,7 +10,10 @@ const NAMES = { unskip: "undo", strike: "strike-out", "strike owner": "strike-ou
 export const byId = (id) => document.getElementById(id);
 export const quoted = (pair) => `“${pair.join(" ")}”`;
 export const nameOf = (kind) => NAMES[kind] ?? kind;
-export const describe = ({ kind, pair }) => `${nameOf(kind)} on ${quoted(pair)}`;
+export const describe = ({ kind, pair, label }) => label ?? `${nameOf(kind)} on ${quoted(pair)}`;
+
+// On a keyboard with no Latin letters, go by the key's place.
+export const keyName = ({ key, code }) => (/^[^\x00-\x7f]$/.test(key) ? code.replace("Key", "") : key).toLowerCase();
 
 // Screen readers announce every write, and a selection is lost with it.
 export function write(id, text) {

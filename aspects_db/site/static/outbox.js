@@ -3,9 +3,11 @@
 
 import { ask, Refusal, RETRY_MS, sleep } from "./requests.js";
 
+export const STEPS = "/api/step", ANSWERS = "/api/answer";
 const SLOW_MS = 2000;
 const { site, reviewer = "" } = document.body.dataset;
 
+export const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 export const folded = (name) => name.toUpperCase().toLowerCase();
 
 // The unsent actions of all this browser's reviewers, oldest first. Each has a storage key of its
@@ -27,7 +29,8 @@ export class Outbox {
   #running = null;
   #again = false;
 
-  // hooks: context(action) gives the rest of a request; onReply, onRefusal and onChange report back.
+  // hooks: context(action) gives the rest of a request to this page's `path`, which is STEPS unless
+  // it says otherwise; onReply, onRefusal and onChange report back.
   constructor(hooks) {
     this.#hooks = hooks;
   }
@@ -39,7 +42,7 @@ export class Outbox {
   // Gives the action with its id.
   add(action) {
     const at = Math.max(Date.now(), (this.unsent.at(-1)?.at ?? 0) + 1); // clocks can go back
-    const id = `${at} ${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+    const id = `${at} ${newId()}`;
     localStorage.setItem(`outbox ${JSON.stringify(`${site} ${reviewer}`)} ${id}`, JSON.stringify(action));
     this.flush();
     return { id, ...action };
@@ -68,15 +71,18 @@ export class Outbox {
   }
 
   async #send({ key, action } = {}) {
+    // Any page sends what another left, but hears only of its own business.
+    const own = this.#hooks.path ?? STEPS, path = !action ? own : action.item ? ANSWERS : STEPS;
     let reply;
     try {
-      reply = JSON.parse(await ask("/api/step", { body: { action, ...this.#hooks.context(action) } }));
+      const context = path === own ? this.#hooks.context(action) : { queue: null };
+      reply = JSON.parse(await ask(path, { body: { action, ...context } }));
     } catch (error) {
       if (!(error instanceof Refusal && action)) return error.message;
       this.#hooks.onRefusal(action, error.message);
     }
     if (key) localStorage.removeItem(key);
-    if (reply) this.#hooks.onReply(reply);
+    if (reply && path === own) this.#hooks.onReply(reply);
     else this.#again = true;
     return null;
   }

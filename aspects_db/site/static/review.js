@@ -2,7 +2,7 @@
 
 import { ANYWHERE, ON_A_PAIR, saveNote, unmark } from "./commands.js";
 import * as deck from "./deck.js";
-import { byId, describe, keepReviewer, showStanding } from "./frame.js";
+import { byId, describe, keepReviewer, keyName, showStanding } from "./frame.js";
 import * as photos from "./photos.js";
 import { advance, carryOn, dropHeld, give, leave, open, show, startNote } from "./screen.js";
 import { addToDraft, FINISHED, hooks, isSettled, keepHistory, keyOf, noteKey, outbox, pairOf, say, setDraft, stage, state } from "./state.js";
@@ -89,9 +89,7 @@ function onKey(event) {
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape") return help.open || photos.zoomed() || escape();
-  // On a keyboard with no Latin letters, go by the key's place.
-  const key = /^[^\x00-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key;
-  let name = KEYS[key.toLowerCase()];
+  let name = KEYS[keyName(event)];
   if (name === "more" && event.shiftKey) name = "fewer";
   if (["Enter", " "].includes(event.key) && event.target.matches(".tile")) name = "zoom";
   if (!name) return;
