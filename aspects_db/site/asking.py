@@ -13,9 +13,12 @@ from aspects_db.db.answers import load_replies
 from aspects_db.db.releases import list_releases
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.events import Question
+from aspects_db.pipeline.features import HISTOGRAM
+from aspects_db.pipeline.features.names import require_models_extra
 from aspects_db.pipeline.labels.questions import needed_questions, sample_of, sample_questions
 from aspects_db.pipeline.release.format import ReleaseFolder, read_release
 from aspects_db.pipeline.rules.answers import standing
+from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -30,17 +33,19 @@ class Topic(BaseModel, frozen=True):
     ask: Literal["build", "sample", "suspects"] = "build"
     release: str = ""
     count: int = Field(200, ge=1, le=10**6)
+    by_color: bool = False  # suspects are ranked by histograms, which need no model
 
     @property
     def query(self) -> str:
-        return urlencode({"ask": self.ask} if self.ask == "build" else self.model_dump())
+        fields = {"ask": self.ask} if self.ask == "build" else self.model_dump()
+        return urlencode({name: value for name, value in fields.items() if value})
 
     @property
     def title(self) -> str:
         return {
             "build": "What the next build needs",
             "sample": f"A random {self.count:,} of {self.release}",
-            "suspects": f"{self.count:,} suspects of {self.release}",
+            "suspects": f"{counted(self.count, 'suspect')} of {self.release}",
         }[self.ask]
 
 
@@ -57,6 +62,14 @@ def release_named(workspace: Workspace, name: str) -> ReleaseFolder:
     return read_release(workspace.releases_path / name)
 
 
+def why_no_model() -> str:
+    try:
+        require_models_extra("SigLIP")
+    except BadInput as error:
+        return str(error)
+    return ""
+
+
 class Questions:
     """Those of one topic, in the order in which to ask them."""
 
@@ -69,6 +82,12 @@ class Questions:
         self._found: list[Question] | None = None
         self._basis: object = None
         self._last_reply, self._rested = 0, 0.0
+
+    def covers(self, question: Question) -> bool:
+        """Whether answers on it belong here, though it may have been asked on an earlier day."""
+        if self.topic.ask == "suspects":
+            return question.item in self.by_item
+        return question.sample == self.sample
 
     def update(
         self, workspace: Workspace, basis: object, last_reply: int, settled: Collection[str]
@@ -113,6 +132,11 @@ class Questions:
             self.sample = ""
             return needed_questions(workspace, self._report)
         release, count = release_named(workspace, self.topic.release), self.topic.count
+        if self.topic.ask == "suspects":
+            from aspects_db.pipeline.labels.suspects import suspect_questions  # slow to import
+
+            model = {"features": HISTOGRAM} if self.topic.by_color else {}
+            return suspect_questions(workspace, release, count, self._report, **model)
         self.sample = sample_of(release.record)
         answered = answered_in(workspace, self.sample)
         return [*answered, *sample_questions(workspace, release, max(0, count - len(answered)))]

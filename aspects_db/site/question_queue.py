@@ -97,11 +97,7 @@ class QuestionQueue:
             basis = snapshot.spec, snapshot.stored, snapshot.approval, len(self._gone)
             busy = asked.update(workspace, basis, self._last_reply, self._said.keys() | self._gone)
 
-            once = [
-                one
-                for one in self._wanting_a_second(workspace)
-                if one.question.sample == asked.sample
-            ]
+            once = [one for one in self._wanting_a_second(workspace) if asked.covers(one.question)]
             seconds = [one.question for one in once if not same_name(one.reviewer, tab[0])]
             wanted = {one.item: one for one in (*seconds, *self._unanswered(asked))}
             lease = self._leases[tab] = self._leases.get(tab) or Lease(tab[0], topic)
@@ -123,9 +119,7 @@ class QuestionQueue:
                 left=len(wanted.keys() - self._gone - set(skipped)),
                 awaiting_others=len(once) - len(seconds),
                 company=sorted(others - {tab[0]}),
-                agreement=measure_agreement(
-                    one for one in twice if one.question.sample == asked.sample
-                ),
+                agreement=measure_agreement(one for one in twice if asked.covers(one.question)),
                 activity=(asked.activity or "Working out what to ask") if busy else "",
                 problem="" if busy else asked.problem,
                 version=self._last_reply,

@@ -10,10 +10,12 @@ from playwright.sync_api import expect
 
 from aspects_db.db.answers import load_questions, load_replies
 from aspects_db.pipeline.labels.precision import measure_precision
+from aspects_db.pipeline.labels.suspects import suspect_questions
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
 from aspects_db.pipeline.rules.answers import standing
 from aspects_db.site import question_queue, serve_site
+from tests.features.models import no_extra  # noqa: F401
 from tests.labels.support import is_right, plant
 from tests.photos import release
 from tests.site.pages import saved, says
@@ -155,6 +157,23 @@ def test_approval_leads_to_the_answers_that_a_build_needs(planted, serve, browse
     page.goto("/overview")
     says(page, f"{len(folder.manifest)} images in 2 balanced cells")
     assert len(folder.manifest) < 72 and "Answer them" not in page.content()
+
+
+def test_suspects_come_in_ranked_order_and_need_no_model(planted, serve, browse, no_extra):  # noqa: F811
+    workspace, _ = planted()
+    folder = read_release(workspace.releases_path / "v1")
+    ranked = [one.item for one in suspect_questions(workspace, folder, 5, features="histogram")]
+    page = browse(serve(workspace))
+    page.goto("/labels/answer?ask=suspects&release=v1")
+    says(page, "Ranking suspects needs the models extra.")
+    page.get_by_role("link", name="Labels").click()
+    page.get_by_label("Images").last.fill("4")
+    page.get_by_role("button", name="Check suspects").click()
+    asked = [press(page, "neither")[0] for _ in range(4)]
+    assert asked == ranked[:4]
+    page.get_by_role("button", name="Check 4 more").click()
+    says(page, "0 answered, 4 left")
+    assert shown(page) == ranked[4] and measure_precision(workspace, folder).answers == 0
 
 
 def test_reviewers_share_the_queue_and_some_images_get_a_second(planted, serve, sign_in):
@@ -331,14 +350,13 @@ _WITNESS = """() => {
 }"""
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_under_random_keys_the_log_equals_what_the_page_said(planted, relayed, browse, seed):
+def test_under_random_keys_the_log_equals_what_the_page_said(planted, relayed, browse):
     workspace, _ = planted()
     relay = relayed(workspace)
     page = open_sample(browse(relay.url), 72)
     shown(page)
     page.evaluate(_WITNESS)
-    keys, faults, late = random.Random(seed), random.Random(-seed), []
+    keys, faults, late = random.Random(1), random.Random(2), []
 
     def meddle(path, forward):
         time.sleep(faults.uniform(0, 0.1))

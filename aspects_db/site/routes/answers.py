@@ -12,7 +12,7 @@ from aspects_db.pipeline.labels.answering import record_action, undo_action
 from aspects_db.pipeline.labels.precision import measure_precision
 from aspects_db.pipeline.labels.questions import ITEM, sample_of, taken_down, without_metadata
 from aspects_db.pipeline.release.format import image_file
-from aspects_db.site.asking import Topic, release_named, release_names
+from aspects_db.site.asking import Topic, release_named, release_names, why_no_model
 from aspects_db.site.context import SignedIn, TheSite, TheVisit, Visit
 from aspects_db.site.routes.approval import outcome
 
@@ -40,8 +40,12 @@ class Step(BaseModel):
 @router.get("/labels")
 def topics(visit: TheVisit) -> Response:
     workspace = visit.site.monitor.workspace
-    under_way = visit.site.questions.under_way(workspace)
-    return visit.page("labels.html", releases=release_names(workspace), under_way=under_way)
+    return visit.page(
+        "labels.html",
+        releases=release_names(workspace),
+        under_way=visit.site.questions.under_way(workspace),
+        why_no_model=why_no_model(),
+    )
 
 
 @router.post("/labels/start")

@@ -61,7 +61,9 @@ export function render(state, unsent, trouble) {
   write("absent", shown ? `No ${shown.noun}` : "Absent");
   write("status", image ? "" : status(phase, state));
   byId("mending").hidden = phase !== "broken";
-  byId("again").hidden = phase !== "failed";
+  const more = phase === "done" && state.topic.ask === "suspects" && state.assignment.answered >= state.topic.count;
+  byId("again").hidden = phase !== "failed" && !more;
+  write("afresh", more ? `Check ${number(state.topic.count)} more` : "Try again");
   const ending = phase === "done" ? state.ending : "";
   if (byId("ending").drawn !== ending) byId("ending").innerHTML = byId("ending").drawn = ending;
 
