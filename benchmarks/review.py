@@ -1,6 +1,6 @@
-"""Key press to next sheet, on 140,000 photos with a crawl writing: alone, then as one of ten.
+"""Key press to next sheet for one of ten reviewers, while a crawl writes to the workspace.
 
-python -m benchmarks.review
+python -m benchmarks.review [--photos N] [--keep FOLDER]
 
 The timed reviewer is Chromium. The clock runs from the key's event to the end of the first frame
 that has the next sheet with its images loaded. The other nine make the page's requests without a
@@ -10,8 +10,11 @@ Images are generated, at Flickr's 500 pixels. Those of the first sheets are stor
 as no site can outrun the download limit; the crawl's new photos are fetched as they turn up.
 """
 
+import argparse
+import hashlib
 import http.client
 import io
+import itertools
 import json
 import os
 import random
@@ -24,30 +27,27 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import numpy as np
-import tomlkit
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from aspects_db.db.downloads import Problem, save_outcomes
-from aspects_db.db.photos import Photo, count_photos, photos_by_row, save_photos
+from aspects_db.db.downloads import StoredImage, save_outcomes
+from aspects_db.db.photos import Photo, count_photos, save_photos
 from aspects_db.db.review import load_events
-from aspects_db.pipeline.images import prepare_image
-from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE
 from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.sandbox import Generated, Quirks, Sandbox, SandboxPhoto
-from aspects_db.spec import clean_tag
 from aspects_db.workspace import Workspace
-from benchmarks.populations import table3_population
+from aspects_db.workspace.lexicon import current_lexicon
 
 SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge a sheet
-REJECTED_SHARE = 0.2
+REVIEWERS, TO_A_PAIR, PAIRS_EACH = 10, 3, 60
+REJECTED_SHARE, STRUCK_SHARE = 0.2, 0.05  # of the pairs; of the sheets, which lose one photo
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
 
 _STOPWATCH = """
@@ -71,6 +71,7 @@ class Work:
     reviewer: str
     votes: list[tuple[str, str, str]] = field(default_factory=list)
     milliseconds: list[float] = field(default_factory=list)
+    sheets: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     unfetched: int = 0
 
@@ -89,28 +90,43 @@ def pair_of(key: str) -> tuple[str, str]:
     return adjective, noun
 
 
-def prepare(root: Path, population: list[SandboxPhoto]) -> None:
+def draw_tags(workspace: Workspace, count: int, seed: int) -> Iterator[list[str]]:
+    """One to three pairs a photo. Some pairs are a hundred times as common as others."""
+    tags = np.array([pair.tag for pair in current_lexicon(workspace).pairs()], object)
+    weights = np.random.default_rng(0).lognormal(0, 1, len(tags))
+    drawn = np.random.default_rng(seed).choice(len(tags), (count, 3), p=weights / weights.sum())
+    return ([*pairs[: 1 + n % 3], "travel"] for n, pairs in enumerate(tags[drawn]))
+
+
+def prepare(root: Path, count: int) -> None:
     spec = resources.files("aspects_db.data").joinpath("paper.toml").read_text("utf-8")
-    workspace = Workspace.create(root, spec.replace("max_per_pair = 5000", "max_per_pair = 50000"))
+    spec = spec.replace("max_per_pair = 5000", f"max_per_pair = {count}")
+    spec = spec.replace("reviewers_per_pair = 1", f"reviewers_per_pair = {TO_A_PAIR}")
+    workspace = Workspace.create(root, spec)
+    photos = (
+        Photo("table", str(n), frozenset(tags), owner=str(n % (count // 10)), license="4")
+        for n, tags in enumerate(draw_tags(workspace, count, seed=1))
+    )
+    while batch := list(itertools.islice(photos, 20_000)):
+        with workspace.database.write() as connection:
+            save_photos(connection, batch)
+
+
+def store_first_sheets(workspace: Workspace) -> None:
+    """A hundred pictures, each under many checksums, so that no browser has one in its cache."""
+    pictures = []
+    for number in range(100):
+        small, large = Image.open(io.BytesIO(Generated(number).jpeg())), io.BytesIO()
+        small.resize((500, 375)).save(large, "JPEG", quality=98)
+        pictures.append(large.getvalue())
+    snapshot, store, outcomes = take_snapshot(workspace), workspace.images, {}
+    first = snapshot.filtered.links.groupby("pair").head(SAMPLE_SIZE)["photo"].unique()
+    for row in snapshot.pool.photos["row"].to_numpy()[first].tolist():
+        data = pictures[row % len(pictures)] + str(row).encode()
+        store.put(sha256 := hashlib.sha256(data).hexdigest(), data)
+        outcomes[row] = StoredImage(sha256, sha256[:16], 500, 375, len(data))
     with workspace.database.write() as connection:
-        save_photos(
-            connection,
-            (
-                Photo("table", p.id, frozenset(map(clean_tag, p.tags)), p.title, p.owner, p.license)
-                for p in population
-            ),
-        )
-    board = Board.of(take_snapshot(workspace))
-    rows = {row for w in board.queue for row in board.rows(board.pair_links(w))[:SAMPLE_SIZE]}
-    with workspace.database.write() as connection:
-        for row in photos_by_row(connection, list(map(int, rows))):
-            large = io.BytesIO()
-            small = Image.open(io.BytesIO(Generated(row).jpeg()))
-            small.resize((500, 375)).save(large, "JPEG", quality=98)
-            prepared = prepare_image(large.getvalue())
-            assert not isinstance(prepared, Problem)
-            workspace.images.put(prepared[1].sha256, prepared[0])
-            save_outcomes(connection, {row: prepared[1]})
+        save_outcomes(connection, outcomes)
 
 
 @contextmanager
@@ -149,8 +165,8 @@ def review_in_chromium(url: str, pairs: int, when_ready) -> Work:
 
 
 def review_over_http(url: str, name: str, pairs: int) -> Work:
-    """Its times are those of saving a vote."""
-    work, cookie, loaded = Work(name), "", set()
+    """Its times are those of saving a vote, and of getting a sheet without its images."""
+    work, cookie, loaded, chance = Work(name), "", set(), random.Random(name)
 
     def ask(path: str, body: str | None = None, kind: str = "application/json") -> bytes:
         nonlocal cookie
@@ -163,25 +179,31 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
             work.errors.append(f"{path}: {reply.status}")
         return reply.read()
 
-    def load(key: str, urgency: int) -> int:
+    def load(key: str, urgency: int) -> dict[str, str]:
+        """Gives the sheet's data attributes: the first of each name."""
+        started = time.monotonic()
         sheet = ask(f"/api/sheet?{key}&urgency={urgency}").decode()
+        work.sheets.append(1000 * (time.monotonic() - started))
         for image in set(re.findall(r' src="(/[^"]+)"', sheet)) - loaded:
             loaded.add(image)
             ask(image)
         loaded.add(key)
-        return int(re.findall(r'data-seen="(\d+)"', sheet)[0])
+        return dict(reversed(re.findall(r'data-(seen|row)="(\d+)"', sheet)))
 
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as line:
         ask("/sign-in", urlencode({"credential": name}), "application/x-www-form-urlencoded")
         ahead = json.loads(ask("/api/step", "{}"))["ahead"]
         while ahead and len(work.votes) < pairs:
             key, *ahead = ahead
-            due, seen = time.monotonic() + SECONDS_A_PAIR, load(key, 0)
+            due, sheet = time.monotonic() + SECONDS_A_PAIR, load(key, 0)
             for urgency, later in enumerate(ahead, 1):
                 if later not in loaded:
                     load(later, urgency)
+            if chance.random() < STRUCK_SHARE:
+                strike = {"kind": "strike", "pair": pair_of(key), "target": sheet["row"]}
+                ask("/api/step", json.dumps({"action": strike, "showing": pair_of(key)}))
             time.sleep(max(0, due - time.monotonic()))
-            action = {"kind": work.decide(key), "pair": pair_of(key), "seen": seen}
+            action = {"kind": work.decide(key), "pair": pair_of(key), "seen": sheet["seen"]}
             step = {"action": action, "showing": pair_of(ahead[0]) if ahead else None}
             started = time.monotonic()
             ahead = ahead[:1] + json.loads(ask("/api/step", json.dumps(step)))["ahead"]
@@ -189,11 +211,10 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
     return work
 
 
-def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, pairs: int) -> None:
-    spec = tomlkit.parse((path := root / "aspects.toml").read_text())
-    spec["review"]["reviewers_per_pair"] = needed
-    path.write_text(tomlkit.dumps(spec))
-    database = Workspace.open(root).database
+def measure(root: Path) -> None:
+    workspace = Workspace.open(root)
+    database, tagged = workspace.database, enumerate(draw_tags(workspace, NEW_PHOTOS, seed=2))
+    uploads = [SandboxPhoto(str(n), tags) for n, tags in tagged]
 
     def stored() -> int:
         with database.read() as connection:
@@ -208,28 +229,27 @@ def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, p
             url, team, before = site.stdout.readline().split()[-1], [], stored()
 
             def start_the_others() -> None:
-                team.extend(
-                    threads.submit(review_over_http, url, f"r{n}", pairs) for n in range(others)
-                )
+                for number in range(1, REVIEWERS):
+                    team.append(threads.submit(review_over_http, url, f"r{number}", PAIRS_EACH))
 
-            timed = review_in_chromium(url, pairs, start_the_others)
+            timed = review_in_chromium(url, PAIRS_EACH, start_the_others)
             crawled, still_crawling = stored() - before, crawl.poll() is None
             works = [timed, *(one.result() for one in team)]
     with database.read() as connection:
         log = {(e.reviewer, e.adjective, e.noun, e.kind) for e in load_events(connection).values()}
     cast = [(work.reviewer, *vote) for work in works for vote in work.votes]
     print(
-        f"{len(works)} at once, {needed} to a pair, {before:,} photos. The crawl added {crawled:,} "
-        f"and {'was still running' if still_crawling else 'ended early'}. "
+        f"{len(works)} at once, {TO_A_PAIR} to a pair, {before:,} photos. The crawl added "
+        f"{crawled:,} and {'was still running' if still_crawling else 'ended early'}. "
         f"Load average {os.getloadavg()[0]:.1f}."
     )
-    saves = [one for work in works[1:] for one in work.milliseconds]
-    for name, times in [("key press to next sheet", timed.milliseconds), ("saving a vote", saves)]:
-        if times:
-            median, high, most = np.percentile(times, [50, 95, 100])
-            print(
-                f"  {name}: median {median:.0f} ms, p95 {high:.0f}, max {most:.0f}, n {len(times)}"
-            )
+    for name, times in {
+        "key press to next sheet": timed.milliseconds,
+        "saving a vote": [one for work in works[1:] for one in work.milliseconds],
+        "getting a sheet": [one for work in works[1:] for one in work.sheets],
+    }.items():
+        median, high, most = np.percentile(times, [50, 95, 100])
+        print(f"  {name}: median {median:.0f} ms, p95 {high:.0f}, max {most:.0f}, n {len(times)}")
     errors = [error for work in works for error in work.errors]
     print(f"  photos not yet fetched: {timed.unfetched / len(timed.votes):.1f} a sheet")
     print(
@@ -237,19 +257,22 @@ def measure(root: Path, uploads: list[SandboxPhoto], others: int, needed: int, p
     )
 
 
-def new_uploads(population: list[SandboxPhoto]) -> list[SandboxPhoto]:
-    return [replace(p, picture=None) for p in random.Random(0).sample(population, NEW_PHOTOS)]
-
-
 def main() -> None:
-    population = table3_population().photos
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--photos", type=int, default=1_400_000)
+    parser.add_argument("--keep", type=Path, help="keep the generated workspace here, and reuse it")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        prepare(first := Path(folder, "alone"), population)
-        shutil.copytree(first, second := Path(folder, "team"))
-        uploads = new_uploads(population)
-        del population
-        measure(first, uploads, others=0, needed=1, pairs=60)
-        measure(second, uploads, others=9, needed=3, pairs=45)
+        if not (kept := options.keep or Path(folder, "generated")).exists():
+            prepare(kept, options.photos)
+            store_first_sheets(Workspace.open(kept))
+        shutil.copytree(kept, root := Path(folder, "workspace"), copy_function=_link_or_copy)
+        measure(root)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    same_disk = Path(source).stat().st_dev == Path(target).parent.stat().st_dev
+    (os.link if same_disk and source.endswith(".jpg") else shutil.copy)(source, target)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """What the pages show is what stands in the log, and what gets built."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from aspects_db.flows.runs import BuildRun
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.site import monitor
 from tests.photos import TWO_CELLS, add_photos, edit_spec
@@ -193,3 +195,18 @@ def test_fetched_photos_are_counted_without_reading_the_rest_again(
     open_pair(page := browse(serve(workspace)), "young dog")
     expect(part(page, ".range")).to_contain_text("of 8 photos")
     assert len(recounts) == 1
+
+
+def test_an_approval_is_followed_by_the_waiting_run_and_its_release(workspace, serve, browse):
+    add_photos(workspace, TWO_CELLS)
+    runs = [BuildRun("brisk-owl", "waiting", time.time())]
+    page = browse(serve(workspace, runs=runs))
+    page.goto("/overview")
+    approve(page)
+    says(page, "The run brisk-owl was waiting for this approval, and goes on by itself")
+    assert "Next:" not in page.inner_text("main")
+    runs[0] = BuildRun("brisk-owl", "failed", time.time(), "The disk is full.")
+    says(page, "did not finish. The disk is full.")
+    cli("-w", workspace.root, "build")
+    runs[0] = BuildRun("brisk-owl", "done", time.time())
+    says(page, "Release v1 holds 40 images in 2 cells")
