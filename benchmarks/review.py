@@ -46,7 +46,7 @@ from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
 SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge a sheet
-REVIEWERS, TO_A_PAIR, PAIRS_EACH = 10, 3, 60
+REVIEWERS, TO_A_PAIR, PAIRS_EACH = 10, 3, 45
 REJECTED_SHARE, STRUCK_SHARE = 0.2, 0.05  # of the pairs; of the sheets, which lose one photo
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
 

@@ -50,7 +50,13 @@ class Assigner:
                 taken = held[words] >= wanted and words not in kept
                 return skipped.get(words, -1), screens[words] >= wanted, taken
 
-            free = {w: reluctance(w) for w in board.queue_for(reviewer) if w != showing}
+            # Only pairs that someone has met can be less welcome than the rest.
+            met = held.keys() | skipped.keys() | kept.keys()
+            free = {
+                words: reluctance(words) if words in met else (-1, False, False)
+                for words in board.queue_for(reviewer)
+                if words != showing
+            }
             ahead: list[Words] = []
             while free and len(ahead) < AHEAD:
                 # One rejection can drop a whole noun, and should not empty the assignment with it.

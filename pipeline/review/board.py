@@ -27,7 +27,7 @@ class Board:
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         """With the counting done, so that no reviewer waits for it."""
-        _ = snapshot.in_review
+        _ = snapshot.in_review, snapshot.pool.by_pair
         return cls(snapshot)
 
     def updated(self, review: Review, approval: Approval | None) -> Self:
@@ -74,7 +74,8 @@ class Board:
         return figures | {"disputed": disputed.total()}
 
     def queue_for(self, reviewer: str) -> list[Words]:
-        return [words for words in self.queue if not self.review.has_voted(reviewer, words)]
+        voted = {words for words in self.review.votes if self.review.has_voted(reviewer, words)}
+        return [words for words in self.queue if words not in voted]
 
     @cached_property
     def pairs(self) -> list[PairStatus]:
@@ -127,20 +128,22 @@ class Board:
         return {snapshot.pool.pairs[number][:2]: drops[number] for number in fallen}
 
     def pair_links(self, words: Words) -> pd.DataFrame:
-        return _where(self.snapshot.tally.links, "pair", self.numbers[words])
+        return self.snapshot.pool.links_of([self.numbers[words]], self.snapshot.tally.links)
 
     def unusable(self, words: Words) -> dict[str, int]:
         """The photos with this pair that do not count, by reason."""
-        photos = _where(self.snapshot.pool.links, "pair", self.numbers[words])["photo"]
-        return dict(Counter(self.snapshot.unusable.reindex(photos).dropna().tolist()).most_common())
+        pool, unusable = self.snapshot.pool, self.snapshot.unusable
+        photos = pool.links["photo"].to_numpy()[pool.by_pair[self.numbers[words]]]
+        return dict(Counter(unusable.reindex(photos).dropna().tolist()).most_common())
 
     def opposite_links(self, words: Words) -> pd.DataFrame:
         """The other side of a pair's cell: what is left of it, or else all that it had."""
-        pair = self.snapshot.pool.groups.loc[self.numbers[words]]
-        links = _where(self.snapshot.tally.links, "cell", pair["cell"])
-        opposite = links[links["polarity"] != pair["polarity"]]
-        kept = opposite[self.snapshot.filtered.kept[opposite["pair"]]]
-        return kept if len(kept) else opposite
+        snapshot, number = self.snapshot, self.numbers[words]
+        cell, polarity = (snapshot.pool.groups[name].to_numpy() for name in ("cell", "polarity"))
+        opposite = (cell == cell[number]) & (polarity != polarity[number])
+        kept = opposite & snapshot.filtered.kept
+        pairs = np.flatnonzero(kept if kept.any() else opposite)
+        return snapshot.pool.links_of(pairs, snapshot.tally.links)
 
     def opposites(self, words: Words) -> list[str]:
         """The adjectives of those links, the commonest first."""
@@ -152,8 +155,3 @@ class Board:
         """The database rows of these links' photos, in the order in which a release draws."""
         photos = pd.unique(links["photo"].to_numpy())
         return np.asarray(self.snapshot.pool.photos["row"].to_numpy()[photos])
-
-
-def _where(links: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
-    # Among millions of links, taking a few by position is several times quicker than a mask.
-    return links.iloc[np.flatnonzero(links[column].to_numpy() == value)]

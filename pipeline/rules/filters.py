@@ -1,5 +1,6 @@
 """Rule 4: the count filters, repeated until nothing changes."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ class Tally:
     def __init__(self, pool: Pool, links: pd.DataFrame) -> None:
         self.pool, self.links = pool, links
         self._held: dict[Unit, csr_array] = {}
+        self._unions: dict[tuple[Unit, *tuple[int, ...]], int] = {}
 
     def sizes(self, unit: Unit = "photo") -> Integers:
         """Each pair's distinct photos, owners or cells."""
@@ -46,10 +48,13 @@ class Tally:
         group = self.pool.groups[of].to_numpy()
         counts = np.zeros(len(group), np.int64)
         np.maximum.at(counts, group[pairs], self.sizes(unit)[pairs])
-        unsure = np.flatnonzero(pairs & (counts[group] < enough)).astype(np.int32)
-        members = csr_array((pairs[unsure], (group[unsure], unsure)), shape=(len(group),) * 2)
-        exact = np.diff((members @ self._holdings(unit)).indptr)
-        return np.asarray(np.maximum(counts, exact)[group])
+        unsure, members = np.flatnonzero(pairs & (counts[group] < enough)), defaultdict(list)
+        for pair, number in zip(unsure.tolist(), group[unsure].tolist(), strict=True):
+            members[number].append(pair)
+        for number, together in members.items():
+            if len(together) > 1:
+                counts[number] = self._union(unit, together)
+        return np.asarray(counts[group])
 
     def count_sides(self, of: str, pairs: Mask, enough: float = np.inf) -> Integers:
         """Likewise for photos, in two rows: left and right."""
@@ -62,13 +67,22 @@ class Tally:
         """The links of photos that a cell has through more than one pair."""
         return self.links[again_in_cell(self.links)]
 
+    def _union(self, unit: Unit, pairs: list[int]) -> int:
+        """Remembered, as one more rejection leaves nearly every cell with the pairs that it had."""
+        if (key := (unit, *pairs)) not in self._unions:
+            held = self._holdings(unit)
+            parts = [held.indices[held.indptr[pair] : held.indptr[pair + 1]] for pair in pairs]
+            self._unions[key] = int(np.count_nonzero(np.diff(np.sort(np.hstack([[-1], *parts])))))
+        return self._unions[key]
+
     def _holdings(self, unit: Unit) -> csr_array:
         if unit not in self._held:
-            held = self.links[unit].to_numpy()
+            links = self.pool.groups[self.sizes() > 0] if unit == "cell" else self.links
+            held = links[unit].to_numpy()
             if unit == "owner":  # each photo of an unknown owner counts as an owner
                 held = np.where(held == NO_OWNER, len(self.pool.photos) + self.links["photo"], held)
             self._held[unit] = csr_array(
-                (np.ones(len(held), bool), (self.links["pair"].to_numpy(), held)),
+                (np.ones(len(held), bool), (links["pair"].to_numpy(), held)),
                 shape=(len(self.pool.pairs), held.max(initial=0) + 1),
             )
         return self._held[unit]

@@ -66,6 +66,21 @@ class Pool:
         """Each pair's number, by its adjective and noun."""
         return {(pair.adjective, pair.noun): number for number, pair in enumerate(self.pairs)}
 
+    def links_of(self, pairs: Iterable[int], among: pd.DataFrame) -> pd.DataFrame:
+        """These pairs' links among some of the pool's, in order, with no pass over the rest."""
+        wanted = np.sort(np.hstack([np.arange(0), *(self.by_pair[pair] for pair in pairs)]))
+        labels = among.index.to_numpy()
+        places = labels.searchsorted(wanted)
+        places = places[places < len(labels)]
+        return among.iloc[places[labels[places] == wanted[: len(places)]]]
+
+    @cached_property
+    def by_pair(self) -> list[Integers]:
+        """The positions of each pair's links. Any part of `links` keeps them as its index."""
+        pair = self.links["pair"].to_numpy()
+        ends = np.bincount(pair, minlength=len(self.pairs)).cumsum()
+        return np.split(pair.argsort(kind="stable"), ends[:-1])
+
 
 def side_numbers(table: pd.DataFrame) -> Integers:
     """One number for each row's cell and polarity, to count or sort by."""

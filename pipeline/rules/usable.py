@@ -66,7 +66,10 @@ def again_in_cell(links: pd.DataFrame) -> Mask:
     """The links whose photo has another link to the same cell."""
     claims = links["photo"].to_numpy(np.int64) << 32 | links["cell"].to_numpy()
     ordered = np.sort(claims)
-    return np.isin(claims, ordered[1:][ordered[1:] == ordered[:-1]])
+    twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    again = np.isin(links["photo"].to_numpy(), twice >> 32, kind="table")  # rules out most at once
+    again[again] = np.isin(claims[again], twice)
+    return again
 
 
 def without_strikes(pool: Pool, links: pd.DataFrame, strikes: Iterable[Strike]) -> pd.DataFrame:
@@ -76,10 +79,13 @@ def without_strikes(pool: Pool, links: pd.DataFrame, strikes: Iterable[Strike]) 
     )
     if wanted.empty:
         return links
-    named = links.loc[links["pair"].isin(wanted["pair"]), ["photo", "pair"]]
-    named = named.join(pool.photos, on="photo").reset_index(names="link")
+    theirs = pool.links_of(wanted["pair"].unique(), links)
+    named = pool.photos.iloc[theirs["photo"]].assign(pair=theirs["pair"].array, link=theirs.index)
     keys = (wanted[["pair", "source", column]].dropna() for column in ("photo_id", "owner"))
-    return links.drop(pd.concat(named.merge(key)["link"] for key in keys if len(key)))
+    struck = pd.concat(named.merge(key)["link"] for key in keys if len(key))
+    left = np.ones(len(links), bool)
+    left[links.index.searchsorted(struck.to_numpy())] = False
+    return links[left]
 
 
 def within_owner_cap(links: pd.DataFrame, cap: int) -> pd.DataFrame:
