@@ -1,6 +1,6 @@
 """Key press to next sheet for one of ten reviewers, while a crawl writes to the workspace.
 
-python -m benchmarks.review [--photos N] [--keep FOLDER]
+python -m benchmarks.review [--photos N] [--keep FOLDER] [--recount-in-thread]
 
 The timed reviewer is Chromium. The clock runs from the key's event to the end of the first frame
 that has the next sheet with its images loaded. The other nine make the page's requests without a
@@ -50,6 +50,13 @@ REVIEWERS, TO_A_PAIR, PAIRS_EACH = 10, 3, 45
 REJECTED_SHARE, STRUCK_SHARE = 0.2, 0.05  # of the pairs; of the sheets, which lose one photo
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
 
+_PROGRAM = ["-m", "aspects_db"]
+_RECOUNTING_IN_A_THREAD = [
+    "-c",
+    "from aspects_db import cli; from aspects_db.site import monitor; "
+    "monitor.recount_apart = lambda root, stop: monitor.recount(root); cli.main()",
+]
+
 _STOPWATCH = """
 let pressed;
 addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
@@ -74,6 +81,7 @@ class Work:
     sheets: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     unfetched: int = 0
+    decided_at: list[float] = field(default_factory=list)
 
     def decide(self, key: str) -> str:
         """A share of the pairs is wrong, and each reviewer misjudges one pair in ten."""
@@ -82,6 +90,7 @@ class Work:
             "reject" if wrong != (random.Random(key + self.reviewer).random() < 0.1) else "accept"
         )
         self.votes.append((*pair_of(key), kind))
+        self.decided_at.append(time.monotonic())
         return kind
 
 
@@ -130,8 +139,8 @@ def store_first_sheets(workspace: Workspace) -> None:
 
 
 @contextmanager
-def command(root: Path, *arguments: str) -> Iterator[subprocess.Popen[str]]:
-    line = [sys.executable, "-m", "aspects_db", "-w", str(root), *arguments]
+def command(program: list[str], root: Path, *arguments: str) -> Iterator[subprocess.Popen[str]]:
+    line = [sys.executable, *program, "-w", str(root), *arguments]
     with subprocess.Popen(
         line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as one:
@@ -211,7 +220,7 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
     return work
 
 
-def measure(root: Path) -> None:
+def measure(root: Path, site_program: list[str]) -> None:
     workspace = Workspace.open(root)
     database, tagged = workspace.database, enumerate(draw_tags(workspace, NEW_PHOTOS, seed=2))
     uploads = [SandboxPhoto(str(n), tags) for n, tags in tagged]
@@ -223,8 +232,8 @@ def measure(root: Path) -> None:
     with Sandbox(uploads, Quirks(delay=CALL_SECONDS)) as sandbox, ThreadPoolExecutor(10) as threads:
         os.environ.update(sandbox.environment)
         with (
-            command(root, "review", "serve", "--port", "0") as site,
-            command(root, "crawl") as crawl,
+            command(site_program, root, "review", "serve", "--port", "0") as site,
+            command(_PROGRAM, root, "crawl") as crawl,
         ):
             url, team, before = site.stdout.readline().split()[-1], [], stored()
 
@@ -250,6 +259,8 @@ def measure(root: Path) -> None:
     }.items():
         median, high, most = np.percentile(times, [50, 95, 100])
         print(f"  {name}: median {median:.0f} ms, p95 {high:.0f}, max {most:.0f}, n {len(times)}")
+    pace = sum(1 / np.diff(work.decided_at).mean() for work in works)
+    print(f"  {pace:.1f} votes a second, of at most {REVIEWERS / SECONDS_A_PAIR:.0f}")
     errors = [error for work in works for error in work.errors]
     print(f"  photos not yet fetched: {timed.unfetched / len(timed.votes):.1f} a sheet")
     print(
@@ -261,13 +272,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--photos", type=int, default=1_400_000)
     parser.add_argument("--keep", type=Path, help="keep the generated workspace here, and reuse it")
+    parser.add_argument(
+        "--recount-in-thread", action="store_true", help="to see what the recount's process earns"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if not (kept := options.keep or Path(folder, "generated")).exists():
             prepare(kept, options.photos)
             store_first_sheets(Workspace.open(kept))
         shutil.copytree(kept, root := Path(folder, "workspace"), copy_function=_link_or_copy)
-        measure(root)
+        measure(root, _RECOUNTING_IN_A_THREAD if options.recount_in_thread else _PROGRAM)
 
 
 def _link_or_copy(source: str, target: str) -> None:
