@@ -14,6 +14,7 @@ from aspects_db.pipeline.labels.suspects import suspect_questions
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
 from aspects_db.pipeline.rules.answers import standing
+from aspects_db.sandbox import Generated
 from aspects_db.site import question_queue, serve_site
 from tests.features.models import no_extra  # noqa: F401
 from tests.labels.support import is_right, plant
@@ -138,6 +139,17 @@ def test_a_sample_is_answered_blind_and_ends_in_its_report(planted, serve, brows
     says(page, "Worst adjectives")
     examples = "() => [...ending.querySelectorAll('img')].map((one) => one.naturalWidth)"
     assert eventually(lambda: (widths := page.evaluate(examples)) and all(widths))
+
+
+def test_an_images_own_caption_is_not_served(planted, serve, sign_in, monkeypatch):
+    plain, comment = Generated.jpeg, b"\xff\xd8\xff\xfe\x00\x0bmy oldest"
+    monkeypatch.setattr(Generated, "jpeg", lambda self: comment + plain(self)[2:])
+    workspace, _ = planted()
+    tab = Tab(sign_in(serve(workspace)))
+    item = tab.ready()["questions"][0]["item"]
+    assert b"my oldest" in workspace.images.get(question(workspace, item).sha256)
+    served = tab.session.get(f"/api/items/{item}.jpg").content
+    assert served.startswith(b"\xff\xd8") and b"my oldest" not in served
 
 
 def test_approval_leads_to_the_answers_that_a_build_needs(planted, serve, browse):
