@@ -21,3 +21,7 @@ class ReviewNeeded(AspectsDbError):
 
 class AnswersNeeded(ReviewNeeded):
     """A verified split holds images that nobody has confirmed."""
+
+    def __init__(self, message: str, needed: int = 1) -> None:
+        super().__init__(message)
+        self.needed = needed

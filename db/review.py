@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from aspects_db.db.tables import (
+    answers,
     approvals,
     downloads,
     photos,
@@ -77,6 +78,10 @@ def photos_stamp(connection: Connection) -> tuple[Stamp, ...]:
 
 def downloads_stamp(connection: Connection) -> Stamp:
     return _stamp(connection, downloads.c.at)
+
+
+def answers_stamp(connection: Connection) -> Stamp:
+    return _stamp(connection, answers.c.at)
 
 
 def _stamp(connection: Connection, at: ColumnElement[float]) -> Stamp:

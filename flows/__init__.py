@@ -1,1 +1,1 @@
-"""Prefect flows: the order of the stages, retries and the review gate. No rules."""
+"""Prefect flows: the order of the stages, retries and the gates. No rules."""

@@ -13,28 +13,31 @@ from prefect.runtime import deployment
 
 from aspects_db.flows import artifacts, tasks
 from aspects_db.flows.cluster import at_scale
+from aspects_db.flows.gates import ANSWERS_GATE, GATES, REVIEW_GATE
 from aspects_db.pipeline.baselines.running import Results, check_baselines
 from aspects_db.pipeline.release.building import Built
 from aspects_db.pipeline.review.approval import is_approved
+from aspects_db.pipeline.rules.advice import why_unanswered
 from aspects_db.pipeline.rules.funnel import Funnel
 from aspects_db.workspace import Workspace
 
-GATE = "review-gate"
+GATE = REVIEW_GATE
 
 
 @dataclass(frozen=True)
 class Run:
-    """How far a run came. One that stopped at the review gate has only its funnel."""
+    """How far a run came. One that stopped at a gate has built nothing."""
 
     funnel: Funnel
     built: Built | None = None
     results: Results | None = None
     exports: Sequence[Path | str] = ()
+    answers_needed: int = 0
 
 
 @flow(name="build-aspects-db", persist_result=False)
 def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool = True) -> Run:
-    """Expand, crawl and filter; once the review is approved, build, train and export."""
+    """Expand, crawl and filter; once approved, and answered if need be, build, train and export."""
     folder = Workspace.open(Path(workspace))
     check_baselines(folder.spec.baselines)  # now, and not after hours of crawling
     tasks.expand(folder)
@@ -43,11 +46,14 @@ def build_aspects_db(workspace: str, review_url: str | None = None, crawl: bool 
     funnel = tasks.filter_pairs(folder)
     artifacts.show_funnel(funnel)
     if not is_approved(folder):
-        if deployment.id:  # only a deployment's run can be suspended
-            _suspend(funnel, review_url)
+        waiting = f"Waiting for approval, with {len(funnel.pending):,} pairs to review."
+        _suspend(REVIEW_GATE, waiting, review_url)
         return Run(funnel)
     with at_scale(folder.root):
         built = tasks.build(folder)
+        if isinstance(built, int):
+            _suspend(ANSWERS_GATE, why_unanswered(built, folder.spec), review_url)
+            return Run(funnel, answers_needed=built)
         artifacts.show_cells(built)
         tasks.features(folder, built.path)
         results = tasks.baselines(folder, built.path)
@@ -60,13 +66,14 @@ def _has_been_at_the_gate() -> bool:
     """A resumed run starts from the top, and a second crawl would hold it up for nothing."""
     context = FlowRunContext.get()
     keys = context.flow_run.empirical_policy.pause_keys if context and context.flow_run else None
-    return any(key.startswith(GATE) for key in keys or ())
+    return any(key.startswith(GATES) for key in keys or ())
 
 
-def _suspend(funnel: Funnel, review_url: str | None) -> None:
-    waiting = f"Waiting for approval, with {len(funnel.pending):,} pairs to review"
-    get_run_logger().info(f"{waiting} at {review_url or '`aspects-db review serve`'}")
+def _suspend(gate: str, waiting: str, review_url: str | None) -> None:
+    if not deployment.id:  # only a deployment's run can be suspended
+        return
+    get_run_logger().info(f"{waiting} The site: {review_url or '`aspects-db review serve`'}")
     if review_url:
         create_link_artifact(review_url, "Open the review site", "review", waiting)
-    # Prefect lets a key suspend once. A new one holds a run that was resumed with no approval.
-    suspend_flow_run(key=f"{GATE}-{uuid.uuid4()}")
+    # Prefect lets a key suspend once. A new one holds a run that was resumed too soon.
+    suspend_flow_run(key=f"{gate}-{uuid.uuid4()}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Phase = Literal["waiting", "running", "done", "failed"]
-"""A run that is waiting stands at the review gate."""
+"""A run that is waiting stands at a gate: for approval, or else for answers."""
 
 
 @dataclass(frozen=True)
@@ -13,3 +13,4 @@ class BuildRun:
     phase: Phase
     since: float
     message: str = ""
+    answers: int = 0  # that it waits for, at the least

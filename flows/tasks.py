@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import deployment
 
 from aspects_db.db.photos import count_photos
-from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.errors import AnswersNeeded, AspectsDbError, BadInput
 from aspects_db.pipeline.baselines.running import Results, run_baselines
 from aspects_db.pipeline.export import export_release, is_exported
 from aspects_db.pipeline.features import HISTOGRAM, extract_features
@@ -76,8 +76,12 @@ def filter_pairs(workspace: Workspace) -> Funnel:
 
 
 @task(cache_policy=NO_CACHE, **_waiting_out(Unreachable))
-def build(workspace: Workspace) -> building.Built:
-    return building.build(workspace, progress=report_progress())
+def build(workspace: Workspace) -> building.Built | int:
+    """The release, or else how many answers it lacks. That is no failure for Prefect to show."""
+    try:
+        return building.build(workspace, progress=report_progress())
+    except AnswersNeeded as waiting:
+        return waiting.needed
 
 
 @task(cache_policy=NO_CACHE)

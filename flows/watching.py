@@ -1,14 +1,11 @@
-"""Watching the deployments' runs: resume those at the review gate, and say what each does.
-
-The workspace's database is the only record of approval, so it is simply asked again and again.
-That finds an approval from the site, from the command line, or from a time when nothing ran.
-"""
+"""Watching the deployments' runs: resume those that may pass their gate, and say what each does."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from uuid import UUID
 
@@ -19,9 +16,10 @@ from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
-from aspects_db.flows.build import GATE
+from aspects_db.flows.gates import ANSWERS_GATE, GATES, AnswerCounter
 from aspects_db.flows.runs import BuildRun, Phase
 from aspects_db.pipeline.review.approval import is_approved
+from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -72,6 +70,8 @@ class _Watcher:
         self._root, self._deployments = root, deployments
         self._open: dict[UUID, StateType | None] = {}
         self.builds: dict[UUID, BuildRun] = {}
+        self._counter = AnswerCounter()
+        self._told: dict[UUID, bool] = {}  # whether each run was last said to wait for answers
 
     def look(self, client: SyncPrefectClient) -> None:
         runs = {r.id: r for r in _runs(client, self._deployments, [*_UNDER_WAY, StateType.PAUSED])}
@@ -95,11 +95,26 @@ class _Watcher:
         waiting = [
             run
             for run in runs.values()
-            if _is_at_the_gate(run) and run.parameters.get("workspace") == str(self._root)
+            if _is_at(run, GATES) and run.parameters.get("workspace") == str(self._root)
         ]
-        if waiting and is_approved(Workspace.open(self._root)):
+        if waiting and is_approved(workspace := Workspace.open(self._root)):
             for run in waiting:
-                client.resume_flow_run(run.id)
+                if _is_at(run, ANSWERS_GATE) and (needed := self._counter.needed(workspace)):
+                    self._hold(run, needed)
+                else:
+                    client.resume_flow_run(run.id)
+                    self._told.pop(run.id, None)
+        else:
+            for run in waiting:
+                self._hold(run, 0)
+
+    def _hold(self, run: FlowRun, needed: int) -> None:
+        """Say what it waits for: so many answers, or with none, an approval."""
+        if run.id in self.builds:
+            self.builds[run.id] = replace(self.builds[run.id], answers=needed)
+        if self._told.get(run.id) != bool(needed):
+            self._told[run.id] = bool(needed)
+            _log.info(f"Run {run.name}: {_awaited(needed)}")
 
 
 def _runs(
@@ -113,24 +128,31 @@ def _runs(
     )
 
 
-def _is_at_the_gate(run: FlowRun) -> bool:
+def _is_at(run: FlowRun, gates: str | tuple[str, ...]) -> bool:
     """A run that a person has paused is not ours to resume."""
     state = run.state
     return bool(
-        state and state.is_paused() and (state.state_details.pause_key or "").startswith(GATE)
+        state and state.is_paused() and (state.state_details.pause_key or "").startswith(gates)
     )
 
 
 def _as_build(run: FlowRun) -> BuildRun:
-    phase: Phase = "waiting" if _is_at_the_gate(run) else "running"
+    phase: Phase = "waiting" if _is_at(run, GATES) else "running"
     if run.state and run.state.is_final():
         phase = "done" if run.state.is_completed() else "failed"
     return BuildRun(run.name, phase, time.time(), _news(run) or "")
 
 
-def _news(run: FlowRun) -> str | None:
-    if _is_at_the_gate(run):
+def _awaited(answers: int) -> str:
+    if not answers:
         return "suspended until the review is approved."
+    return (
+        f"suspended until it has {counted(answers, 'more answer')}. Give them on the site, or "
+        "through `aspects-db label export FILE`."
+    )
+
+
+def _news(run: FlowRun) -> str | None:
     if run.state and (run.state.is_running() or run.state.is_final()):
         message = (run.state.message or "").removeprefix(_FAILURE_PREFIX)
         return f"{run.state_name}. {message}".strip()

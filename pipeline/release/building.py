@@ -48,7 +48,8 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         if drawn.chosen.empty:
             raise AspectsDbError(why_no_release(snapshot, drawn))
         if needed := len(drawn.unanswered(workspace.spec)):
-            raise AnswersNeeded(why_unanswered(needed, workspace.spec))
+            why = why_unanswered(needed, workspace.spec)
+            raise AnswersNeeded(f"{why} Then build again.", needed)
         chosen = snapshot.pool.photos["row"].iloc[drawn.chosen["photo"]].tolist()
         with workspace.database.read() as connection:
             photos = photos_by_row(connection, chosen)

@@ -37,7 +37,7 @@ def why_unanswered(needed: int, spec: Spec) -> str:
     return (
         f"The build needs {counted(needed, 'answer')} to verify {splits}, "
         "and another for each label that turns out wrong. Give them in `aspects-db review serve`, "
-        "or through `aspects-db label export FILE`. Then build again."
+        "or through `aspects-db label export FILE`."
     )
 
 

@@ -1,5 +1,6 @@
 """`serve` with a real Prefect server, driven through Prefect's own command line."""
 
+import hashlib
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import requests
 import urllib3
 
 from aspects_db.sandbox import SandboxPhoto, faults
+from tests.labels.support import answer, answer_all
 from tests.photos import edit_spec
 from tests.relay import campus, relay
 from tests.site.pages import enter, launched, says
@@ -23,6 +25,10 @@ from tests.support import COMMAND, cli, eventually
 
 PHOTOS = [SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(24)]
 NEW_PHOTOS = [SandboxPhoto(str(n), ["new dog"], uploaded=int(time.time())) for n in range(24, 27)]
+TRUTH = {
+    hashlib.sha256(one.image_bytes()).hexdigest(): "right" if "old dog" in one.tags else "left"
+    for one in PHOTOS + NEW_PHOTOS
+}
 # Prefect answers 503 while its database is busy. Its own clients then ask again, and so must we.
 WHILE_BUSY = urllib3.Retry(10, allowed_methods=None, status_forcelist=[503], backoff_factor=0.1)
 
@@ -110,10 +116,14 @@ def serving(workspace, program, log):
             requests.get(address, timeout=10)
 
 
-def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_path, monkeypatch):
+def test_run_suspend_restart_approve_answer_release(
+    workspace, serve, installed, tmp_path, monkeypatch
+):
     sandbox = serve(PHOTOS)
     schedule = 'schedule = { cron = "0 3 29 2 *", timezone = "europe/berlin" }\n[filters]'
-    workspace = edit_spec(workspace, "[filters]", schedule)
+    edit_spec(workspace, "[filters]", schedule)
+    workspace = edit_spec(workspace, "[thesaurus]", '[release]\nverified = "test"\n[thesaurus]')
+    approve = ["-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending"]
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     (tmp_path / "pipeline.py").write_text("raise SystemExit('the wrong module was imported')")
 
@@ -142,16 +152,28 @@ def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_pa
         second = subprocess.run(served.process.args, capture_output=True, text=True)
         assert (second.returncode, "already running" in second.stderr) == (2, True)
 
-    assert not workspace.releases_path.exists()
-    cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
+        # One run is left waiting for answers, and another for a new approval.
+        cli(*approve)
+        eventually(lambda: "until it has 8 more answers" in served.log.read_text())
+        served.shows(f"The run {name} is waiting for 8 answers")
+        edit_spec(workspace, "pair_min = 2", "pair_min = 1")
+        served.wait_for(other := served.start("build-aspects-db"), "Suspended")
+
+    assert not list(workspace.releases_path.glob("v*"))
+    cli(*approve)
+    answer(workspace, dict.fromkeys(TRUTH, "left"))
     workspace = edit_spec(workspace, "schedule = {", "recheck_schedule = {")
     sandbox.calls.clear()
     with serving(workspace, installed, tmp_path / "second.log") as served:
+        eventually(lambda: served.log.read_text().count("more answers") == 2)
+        assert served.log.read_text().count("Running") == 1  # too few answers resume nothing
+        served.ask(f"flow_runs/{other}", "DELETE")  # which holds up no other run
+        answer_all(workspace, TRUTH)
         served.wait_for(run, "Completed")
-        served.shows(f"The run {name} has finished", "Release v1 holds 24 images in 1 cell")
+        served.shows(f"The run {name} has finished", "Release v1 holds 16 images in 1 cell")
         assert sandbox.calls == []
         shown = served.artifacts(run)
-        assert json.loads(shown["cells"]) == [{"noun": "dog", "age": 24}]
+        assert json.loads(shown["cells"]) == [{"noun": "dog", "age": 16}]
         assert json.loads(shown["funnel"])[0]["step"] == "stored"
         assert json.loads(shown["scores"])[0]["model"] == "statistical"
         assert served.schedules()["crawl-aspects-db"] == []
@@ -160,17 +182,6 @@ def test_run_suspend_restart_approve_release(workspace, serve, installed, tmp_pa
         sandbox.remove("0")
         message = served.wait_for(served.start("recheck-aspects-db"), "Completed")["message"]
         assert "27 photos: 1 deleted" in message
-
-        # Deleting a run that waits at the gate holds up no other.
-        before = served.log.read_text().count("suspended until the review")
-        edit_spec(workspace, "pair_min = 2", "pair_min = 1")
-        deleted, kept = (served.start("build-aspects-db") for _ in range(2))
-        eventually(lambda: served.log.read_text().count("suspended until the review") >= 2 + before)
-        served.wait_for(deleted, "Suspended")
-        served.ask(f"flow_runs/{deleted}", "DELETE")
-        cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
-        eventually(lambda: served.state(kept)["name"] != "Suspended", seconds=60)
-        served.wait_for(kept, "Completed")
     cli("verify", workspace.releases_path / "v1")
     key = sandbox.environment["FLICKR_API_KEY"].encode()
     assert not [f for f in workspace.root.rglob("*") if f.is_file() and key in f.read_bytes()]

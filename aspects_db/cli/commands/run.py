@@ -9,7 +9,7 @@ import click
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel, print_release, print_scores, print_whereabouts
 from aspects_db.cli.terminal import progress_bars
-from aspects_db.errors import ReviewNeeded
+from aspects_db.errors import AnswersNeeded, ReviewNeeded
 from aspects_db.flows.runs import BuildRun
 from aspects_db.settings import without_secrets
 
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 @click.command()
 def run() -> None:
-    """Run the whole job. It stops at the review until that is approved."""
+    """Run the whole job. It stops where it needs an approval or answers."""
     from aspects_db.flows.server import prefect_server
 
     workspace = open_workspace()
     with prefect_server(workspace):
-        _report(_run_flow(workspace))
+        _report(workspace, _run_flow(workspace))
 
 
 @click.command()
@@ -53,7 +53,7 @@ def demo(folder: Path, review: bool) -> None:
                 script = answer_review(workspace, population)
                 click.echo(f"No person reviews the demo: its verdicts are scripted, in {script}\n")
                 outcome = _run_flow(workspace, crawl=False)
-    _report(outcome)
+    _report(workspace, outcome)
 
 
 def _review_and_run(workspace: "Workspace") -> "Run":
@@ -88,9 +88,13 @@ def _run_flow(workspace: "Workspace", *, crawl: bool = True) -> "Run":
         return build_aspects_db(str(workspace.root), crawl=crawl)
 
 
-def _report(outcome: "Run") -> None:
+def _report(workspace: "Workspace", outcome: "Run") -> None:
     from aspects_db.pipeline.review.approval import next_step
+    from aspects_db.pipeline.rules.advice import why_unanswered
 
+    if needed := outcome.answers_needed:
+        why = why_unanswered(needed, workspace.spec)
+        raise AnswersNeeded(f"{why} `aspects-db run` then goes on.", needed)
     if not (outcome.built and outcome.results):
         print_funnel(outcome.funnel)
         raise ReviewNeeded(

@@ -16,7 +16,10 @@ _PAIRS_SHOWN = 40
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 def status(all_pairs: bool, as_json: bool) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
+    from aspects_db.pipeline.release.ledger import read_past
+    from aspects_db.pipeline.release.planning import plan_release
     from aspects_db.pipeline.review.agreement import measure_agreement
+    from aspects_db.pipeline.rules.advice import why_unanswered
     from aspects_db.pipeline.rules.funnel import trace_funnel
     from aspects_db.pipeline.snapshot import take_snapshot
     from aspects_db.pipeline.upkeep.disk import disk_use
@@ -27,10 +30,14 @@ def status(all_pairs: bool, as_json: bool) -> None:
     agreement = measure_agreement(snapshot.review)
     in_play = {(pair.adjective, pair.noun) for pair in funnel.pairs if pair.state != "dropped"}
     disputed = sorted(in_play.intersection(snapshot.review.disagreements))
+    needed = 0
+    if workspace.spec.release.verified and not unapproved:
+        needed = plan_release(snapshot, read_past(workspace), with_pending=False).answers
     if as_json:
         review = {
             "agreement": agreement and asdict(agreement),
             "disagreements": [{"adjective": one, "noun": noun} for one, noun in disputed],
+            "answers_needed": needed,
         }
         print_json({"approved": not unapproved, **asdict(funnel), **review, "disk": disk})
         return
@@ -64,7 +71,9 @@ def status(all_pairs: bool, as_json: bool) -> None:
         )
     sizes = (f"{name} {format_bytes(size)}" for name, size in disk.items() if size)
     click.echo(f"\nDisk: {', '.join(sizes)}.")
-    if funnel.steps[-1].photos:
+    if needed:
+        click.echo(f"\nApproved. {why_unanswered(needed, workspace.spec)}")
+    elif funnel.steps[-1].photos:
         step = "review serve" if funnel.pending else "approve"
         click.echo(
             f"\nNot approved: {unapproved}. Next: `aspects-db {step}`."
