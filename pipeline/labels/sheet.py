@@ -18,6 +18,7 @@ from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import clean_tag
 from aspects_db.workspace import Workspace, write_atomically
+from aspects_db.workspace.places import note_sheet
 
 _HEADER = ["item", "file", "noun", "aspect", "left", "right", "answer"]
 _PROBLEMS_SHOWN = 10
@@ -34,6 +35,7 @@ def export_questions(
     _refuse_to_lose_work(workspace, path)
     asked, folder = questions(), path.with_name(f"{path.stem}_images")
     files = dict(zip(release.manifest["sha256"], release.files, strict=True)) if release else {}
+    note_sheet(workspace.root, folder, (one.item for one in asked))
     text, store = io.StringIO(), workspace.images
     writer = csv.writer(text)
     writer.writerow(_HEADER)
@@ -47,7 +49,8 @@ def export_questions(
         writer.writerow([one.item, relative, *words, ""])
         progress("Writing images", done, len(asked))
     write_atomically(path, text.getvalue().encode())
-    items = {one.item for one in asked}
+    with workspace.database.read() as connection:  # a takedown may have passed meanwhile
+        items = {one.item for one in asked} - taken_down(connection, asked)
     for file in folder.glob("*.jpg"):
         if ITEM.fullmatch(file.stem) and file.stem not in items:
             file.unlink()

@@ -3,7 +3,10 @@
 import time
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from aspects_db.db.downloads import StoredImage, load_outcomes, note_evicted, stored_bytes
+from aspects_db.db.tables import questions
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_manifest
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE
@@ -34,7 +37,7 @@ def disk_use(workspace: Workspace) -> dict[str, int]:
 def collect_garbage(
     workspace: Workspace, *, dry_run: bool, progress: Progress = silent
 ) -> Collected:
-    """Remove images that no release in releases/ holds and no review sheet shows."""
+    """Remove images that no release in releases/ holds, and no review sheet or question shows."""
     store = workspace.images
     with storing.locked_releases(workspace):
         held, needed = dict(store.contents()), _needed(workspace)
@@ -59,6 +62,12 @@ def _needed(workspace: Workspace) -> set[str]:
     # A build confirms the first pair_min photos of each pair, and would fetch them again.
     by_pair = snapshot.filtered.links.groupby("pair")["photo"]
     first = by_pair.head(max(SAMPLE_SIZE, workspace.spec.filters.pair_min))
+    # An answer that has kept a photo in play would be wasted, were the photo gone by the build.
+    answered = snapshot.answers["photo"]
+    photos = [*first, *answered[answered.isin(snapshot.filtered.links["photo"])]]
+    closed = {one.question.item for one in snapshot.replies}
     with workspace.database.read() as connection:
-        shown = load_outcomes(connection, snapshot.pool.photos["row"][first].tolist()).values()
+        shown = load_outcomes(connection, snapshot.pool.photos["row"][photos].tolist()).values()
+        asked = connection.execute(select(*questions.c["item", "sha256"]))
+        needed.update(sha256 for item, sha256 in asked if item not in closed)
     return needed | {image.sha256 for image in shown if isinstance(image, StoredImage)}

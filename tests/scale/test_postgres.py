@@ -1,5 +1,6 @@
 import json
 import subprocess
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from aspects_db.pipeline.upkeep.recheck import recheck
 from aspects_db.pipeline.upkeep.takedown import take_down
 from aspects_db.sandbox import SandboxPhoto
 from tests.flickr.support import stored
+from tests.labels.support import answer
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release
 from tests.scale.services import PASSWORD
 from tests.support import COMMAND, cli, eventually, free_port
@@ -70,6 +72,8 @@ def test_db_copy_there_and_back(workspace, postgres, configure, serve, tmp_path)
     crawl(workspace)
     first = release(workspace)
     take_down(workspace, ["3"])
+    sample = defaultdict(lambda: "neither"), "--release", "v1", "--sample", "2"
+    answer(workspace, *sample)
     original, url = dump(workspace.database), postgres.new_database()
     assert PASSWORD not in cli("-w", workspace.root, "db", "copy", url).output
     assert dump(Database(url)) == original
@@ -79,6 +83,8 @@ def test_db_copy_there_and_back(workspace, postgres, configure, serve, tmp_path)
 
     # The copy goes on where the original was: with new ids, and with the ledger.
     configure(workspace, ASPECTS_DB_DATABASE_URL=url)
+    answer(workspace, *sample)
+    assert "a random 4 of" in cli("-w", workspace.root, "label", "report", "v1").stdout
     add_photos(workspace, TWO_CELLS, start=100)
     second = release(workspace)
     assert second.record.parent == "v1"

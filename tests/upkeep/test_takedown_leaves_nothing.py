@@ -131,6 +131,15 @@ class Lab:
                 part.rename(self.root / self.a_name())
         (out / "export.json").unlink()
 
+    def export_a_label_sheet(self):
+        sheet = self.chance.choice([self.root, self.root / "work", self.disk]) / self.a_name()
+        self.run("label", "export", f"{sheet}.csv", "--release", self.a_release())
+        return Path(f"{sheet}_images")
+
+    def move_a_label_sheet(self):
+        shutil.copytree(folder := self.export_a_label_sheet(), self.root / self.a_name())
+        self.keep_files_in(folder.rename(self.root / self.a_name()), "mybestdogphoto.jpg")
+
     def train_baselines(self):
         release = self.a_release()
         self.run("baselines", release, "--out", out := self.root / "baselines" / release.name)
@@ -266,6 +275,8 @@ STEPS = [
     Lab.export_as_the_flow_does,
     Lab.export_by_hand,
     Lab.take_an_export_apart,
+    Lab.export_a_label_sheet,
+    Lab.move_a_label_sheet,
     Lab.train_baselines,
     Lab.extract_features,
     Lab.rename_a_release,

@@ -29,7 +29,7 @@ class Elsewhere:
         self._workspace, self._removal = workspace, removal
         places, now = read_places(workspace.root), workspace.setting(IMAGES_URL)
         self._store = as_place(now) if now else None
-        earlier = {as_place(one.place) for one in places if one.release is None}
+        earlier = {as_place(one.place) for one in places if one.release is one.items is None}
         self._earlier = sorted(earlier - {now and as_place(without_secrets(now))}, key=str)
         self._stores = [*filter(None, [self._store]), *self._earlier]
         self._exports = [one for one in places if one.release is not None]

@@ -13,10 +13,12 @@ import pyarrow
 import pyarrow.parquet
 
 from aspects_db.pipeline.export.files import SHARD
+from aspects_db.pipeline.labels.questions import ITEM
 from aspects_db.pipeline.release.format import IMAGE_FILE
 from aspects_db.pipeline.upkeep.takedown.pictures import Pictures
 from aspects_db.workspace.files import PART_FILE
 
+ITEM_FILE = re.compile(rf"({ITEM.pattern})\.jpg")  # an image of a label sheet
 _NUMBERED = re.compile(r"\d+\.jpg")
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip", ".parquet")
 _DAMAGE = (
@@ -27,7 +29,7 @@ _DAMAGE = (
 
 def is_ours(file: Path) -> bool:
     """Whether we write files of such a name, with a photo's pixels in them."""
-    if any(name.fullmatch(file.name) for name in (IMAGE_FILE, PART_FILE, SHARD)):
+    if any(name.fullmatch(file.name) for name in (IMAGE_FILE, ITEM_FILE, PART_FILE, SHARD)):
         return True
     folder = file.parent
     return bool(_NUMBERED.fullmatch(file.name)) and (
@@ -42,9 +44,11 @@ def holds(file: Path, pictures: Pictures) -> bool | None:
         return pictures.include(named[1], file.read_bytes)
     if not file.is_file():  # a pipe, a socket or a broken link
         return False
+    if named := ITEM_FILE.fullmatch(file.name):
+        return pictures.include_item(named[1], file.read_bytes())
     if file.name.lower().endswith(_ARCHIVES):
         try:
-            return any(sha256 in pictures.checksums for sha256 in _checksums_in(file))
+            return any(pictures.asked.get(n, n) in pictures.checksums for n in _images_in(file))
         except _DAMAGE:
             return None
     if is_ours(file):
@@ -58,16 +62,20 @@ def holds(file: Path, pictures: Pictures) -> bool | None:
     )
 
 
-def _checksums_in(archive: Path) -> Iterator[str]:
-    """Our shards, and archives of our folders, have each image's checksum beside it."""
+def _images_in(archive: Path) -> Iterator[str]:
+    """Our shards, and archives of our folders, have each image's checksum or item beside it."""
     if archive.suffix.lower() == ".parquet":
         with pyarrow.parquet.ParquetFile(archive) as table:
             if {"image", "sha256"} <= set(table.schema_arrow.names):
                 yield from map(str, table.read(["sha256"])[0].to_pylist())
     elif archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            yield from IMAGE_FILE.findall("\n".join(zipped.namelist()))
+            yield from _images_named("\n".join(zipped.namelist()))
     else:
         with tarfile.open(archive) as members:
             for member in members:
-                yield from IMAGE_FILE.findall(member.name)
+                yield from _images_named(member.name)
+
+
+def _images_named(names: str) -> list[str]:
+    return IMAGE_FILE.findall(names) + ITEM_FILE.findall(names)

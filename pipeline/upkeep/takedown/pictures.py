@@ -9,7 +9,7 @@ import pyarrow
 from sqlalchemy import select
 
 from aspects_db.db.downloads import Problem
-from aspects_db.db.tables import images
+from aspects_db.db.tables import images, questions
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
 from aspects_db.pipeline.images import prepare_image
 from aspects_db.pipeline.images.keeping import load_banned
@@ -37,6 +37,8 @@ class Pictures:
             self.sizes = set(map(int, load_takedowns(connection, "bytes")))
             self._banned = load_banned(workspace, connection)
             stored = connection.execute(select(*images.c["sha256", "phash"])).all()
+            asked = connection.execute(select(*questions.c["item", "sha256"]))
+            self.asked: dict[str, str] = {row.item: row.sha256 for row in asked}
         self._cleared: set[str] = set()
         self.among(pd.DataFrame(stored, columns=["sha256", "phash"]))
 
@@ -58,6 +60,12 @@ class Pictures:
         if sha256 not in self.checksums and sha256 not in self._cleared:
             (self.checksums if self.show_in(read()) else self._cleared).add(sha256)
         return sha256 in self.checksums
+
+    def include_item(self, item: str, data: bytes) -> bool:
+        """Of a label sheet's image. It may be saved anew, and a restored database may lack it."""
+        if self.asked.get(item) in self.checksums:
+            self.checksums.add(hashlib.sha256(data).hexdigest())
+        return self.include(hashlib.sha256(data).hexdigest(), lambda: data)
 
     def show_in(self, data: bytes, *, if_unreadable: bool = False) -> bool:
         if hashlib.sha256(data).hexdigest() in self.checksums:

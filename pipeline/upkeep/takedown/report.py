@@ -19,6 +19,9 @@ class Left(Enum):
     UNREADABLE = "Archives that could not be read, which may have it"
     REPOSITORY = "Repositories whose history may have it"
     SHEET = "Contact sheets away from their release, which may show it"
+    LABELS = (
+        "Label sheets' folders that held it and are gone, if they left the workspace"
+    )
     EXPORT = "Exports outside the workspace"
     RELEASE = "Releases that held it and are not in the workspace, if you moved them"
     STORE = "Earlier stores that could not be reached"
@@ -34,6 +37,7 @@ class Removal:
     withdrawn: list[str] = field(default_factory=list)  # exports and reports
     left: dict[Left, set[str]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # places of ours that it failed to clear
+    sheets: set[str] = field(default_factory=set)  # label sheets' folders that lost an image
 
     def leave(self, why: Left, place: Path | str) -> None:
         self.left.setdefault(why, set()).add(str(place))
@@ -69,6 +73,11 @@ class Removal:
             yield f"{name} is now at revision {record.revision}, with {size if cells else none}."
         if self.withdrawn:
             yield f"Exports and reports removed: {', '.join(self.withdrawn)}."
+        if self.sheets:
+            yield (
+                f"Label sheets' images deleted from: {', '.join(sorted(self.sheets))}. "
+                "Have them deleted wherever you sent those sheets."
+            )
         for why in Left:
             if places := sorted(self.left.get(why, ())):
                 yield f"Not reached. {why.value}:"

@@ -1,6 +1,7 @@
 """Clearing a workspace's folders. What a folder is, is told from what it holds."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +28,8 @@ from aspects_db.pipeline.upkeep.takedown.report import Left, Removal
 from aspects_db.pipeline.upkeep.takedown.walking import walk
 from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
-from aspects_db.workspace.files import remove_files
+from aspects_db.workspace.files import PART_FILE, remove_files
+from aspects_db.workspace.places import read_sheets
 from aspects_db.workspace.swapping import Swap
 
 SECONDS_FOR_AN_EXPORT = 30  # a running one stops by itself, once its release has been revised
@@ -74,6 +76,9 @@ class Sweep:
     def clear_folders(self, concerned: set[str]) -> None:
         """`concerned` names the releases that held the pictures, which may be gone or renamed."""
         others: list[Path] = []
+        sheets = read_sheets(self._workspace.root)
+        for folder in sheets:
+            self._clear_label_sheet(folder)
         folders = walk(self._roots, self._unreadable, self._settle)
         for done, (folder, inside, names) in enumerate(folders, 1):
             with self._removal.despite_failure(folder):
@@ -84,7 +89,7 @@ class Sweep:
             if CACHE_FOLDER in inside:
                 self.caches.append(folder)
             for name in names:
-                if IMAGE_FILE.fullmatch(name):
+                if IMAGE_FILE.fullmatch(name) or files.ITEM_FILE.fullmatch(name):
                     self._clear_file(folder / name)
                 elif name.endswith(".jpg") and CARD_PICTURE.fullmatch(f"{folder.name}/{name}"):
                     self._clear_sheet(folder / name)
@@ -95,6 +100,17 @@ class Sweep:
             self._clear_file(file)
         for folder in self._changed:
             self._name_repositories(folder)
+        for folder, items in sheets.items():
+            held = not self.pictures.checksums.isdisjoint(map(self.pictures.asked.get, items))
+            if held and not os.path.isdir(folder):  # noqa: PTH112
+                self._removal.leave(Left.LABELS, folder)
+
+    def _clear_label_sheet(self, folder: Path) -> None:
+        """It may lie outside the workspace, where no file of the user's is even read."""
+        with self._removal.despite_failure(folder), suppress(FileNotFoundError, NotADirectoryError):
+            for file in list(folder.iterdir()):
+                if files.ITEM_FILE.fullmatch(file.name) or PART_FILE.fullmatch(file.name):
+                    self._clear_file(file)
 
     def _is_release(self, folder: Path, names: set[str]) -> bool:
         """The record and manifest alone, as in an export, hold no picture."""
@@ -172,6 +188,10 @@ class Sweep:
             if held and files.is_ours(file):
                 if named := IMAGE_FILE.fullmatch(file.name):
                     self._note_deleted(file, named[1])
+                elif files.ITEM_FILE.fullmatch(file.name):
+                    self.pictures.sizes.add(file.stat().st_size)
+                    self._removal.sheets.add(_shown(file.parent, self._workspace.root))
+                    self._changed.add(file.parent)
                 file.unlink()
             elif held is not False:
                 self._removal.leave(Left.COPY if held else Left.UNREADABLE, file)
