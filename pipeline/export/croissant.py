@@ -1,14 +1,14 @@
 """Croissant 1.0 metadata, from which a reader can load an export without knowing its format."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
 
 from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
-from aspects_db.pipeline.release.card.making import citation, limits, notice
+from aspects_db.pipeline.release.card.making import UNMEASURED, citation, limits, notice
 from aspects_db.pipeline.release.card.markdown import plain
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, licenses_of
 from aspects_db.pipeline.rules.licenses import count_licenses
@@ -34,6 +34,7 @@ _MEANINGS = {
     "license": "The licence's number in crawl.licenses, where that very version has one.",
     "license_name": "The photo's licence.",
     "license_url": "The address of the licence's terms.",
+    "verified": "Whether a reviewer's blind answer had confirmed the label when it was released.",
     "uploaded": "When the photo was uploaded, in Unix seconds.",
 }
 _TERMS = (
@@ -57,13 +58,18 @@ _CONTEXT = {
 
 
 def croissant(
-    record: Record, manifest: pd.DataFrame, format: str, checksums: Mapping[str, str]
+    record: Record,
+    manifest: pd.DataFrame,
+    format: str,
+    checksums: Mapping[str, str],
+    precision: str | None = None,
+    unstored: Collection[str] = (),
 ) -> bytes:
-    """Its record set `records` has a row for each image."""
+    """Its record set `records` has a row for each image. The manifest's file lacks `unstored`."""
     if format in ("parquet", "urls"):
         files, record_sets = _in_tables(with_images=format == "parquet")
     else:
-        files, record_sets = _beside_a_table(checksums)
+        files, record_sets = _beside_a_table(checksums, unstored)
     summary = f"{len(manifest):,} images labelled with a noun, an aspect and a polarity."
     description = f"{record.spec.release.description} {summary} {notice(record, manifest)}"
     dataset = {
@@ -77,6 +83,7 @@ def croissant(
         "dateModified": (record.revised or record.created)[:10],
         "citeAs": citation(record),
         "license": [one.url or one.name for one in count_licenses(licenses_of(manifest))],
+        "rai:dataAnnotationAnalysis": [plain(precision or UNMEASURED)],
         "rai:dataLimitations": limits(record, manifest),
         "distribution": [*files, _file(ATTRIBUTION_FILE, "text/csv", checksums)],
         "recordSet": record_sets,
@@ -94,7 +101,9 @@ def _in_tables(*, with_images: bool) -> tuple[list[Node], list[Node]]:
     return files, [_record_set("records", fields)]
 
 
-def _beside_a_table(checksums: Mapping[str, str]) -> tuple[list[Node], list[Node]]:
+def _beside_a_table(
+    checksums: Mapping[str, str], unstored: Collection[str]
+) -> tuple[list[Node], list[Node]]:
     """The manifest, joined by checksum to images in folders or in archives."""
     table = f"{RELEASE_FOLDER}/{MANIFEST_FILE}"
     files = [_file(table, _PARQUET, checksums)]
@@ -112,6 +121,7 @@ def _beside_a_table(checksums: Mapping[str, str]) -> tuple[list[Node], list[Node
     ]
     fields = _labels({"fileObject": {"@id": table}})
     fields[list(FIELDS).index("sha256")]["references"] = {"field": {"@id": "images/sha256"}}
+    fields = [field for field in fields if field["name"] not in unstored]
     fields.append(_field("records/image", "sc:ImageObject", {"field": {"@id": "images/image"}}))
     return files, [_record_set("records", fields), _record_set("images", images)]
 

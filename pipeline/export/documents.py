@@ -23,13 +23,16 @@ Keep that file and this one with any copy.
 """
 
 
-def make_documents(shareable: Shareable, format: str, ignore_licenses: bool) -> dict[str, bytes]:
+def make_documents(
+    shareable: Shareable, format: str, ignore_licenses: bool, precision: str | None = None
+) -> dict[str, bytes]:
     card = make_card(
         shareable.record,
         shareable.manifest,
         None if format == "urls" else shareable.read_image,
         template="export/card.md.jinja",
         any_license=ignore_licenses,
+        precision=precision,
         format=format,
         files=files,
     )

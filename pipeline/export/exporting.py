@@ -24,6 +24,7 @@ from aspects_db.pipeline.export.files import (
     is_export_file,
 )
 from aspects_db.pipeline.export.layouts import Job, Layout
+from aspects_db.pipeline.export.measured import Measured, measured_precision, workspaces_of
 from aspects_db.pipeline.export.shareable import Shareable, open_shareable
 from aspects_db.pipeline.export.withdrawing import read_marker
 from aspects_db.pipeline.release.card.making import LOOPBACK
@@ -33,7 +34,6 @@ from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
 from aspects_db.spec.model import ExportFormat
 from aspects_db.version import __version__
-from aspects_db.workspace.folder import SPEC_FILE
 from aspects_db.workspace.places import note_place
 
 _log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ _MOST_THREADS = 4  # more only queue for Python's lock, and each holds a batch o
 class Exported:
     path: Path | str
     images: int
+    precision: Measured | None = None
 
 
 def export_release(
@@ -59,6 +60,7 @@ def export_release(
     """`out` is a folder or a URL. `overwrite` replaces an earlier export, and nothing else.
 
     `workspace`, and any that the release lies in, remember the export for a takedown to name.
+    The card's precision comes from their answers.
     """
     if format not in get_args(ExportFormat):
         raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
@@ -82,9 +84,9 @@ def export_release(
         record_sha256=_identity(release),
         images=len(manifest),
         ignore_licenses=ignore_licenses and format != "urls",
+        precision=measured_precision(release, workspace),
     )
-    home = release.absolute().parent.parent
-    _tell_workspaces([home, workspace or home], out, record.name)
+    _tell_workspaces(workspaces_of(release, workspace), out, record.name)
 
     def report(label: str, done: int, total: int | None) -> None:
         progress(label, done, total)
@@ -93,20 +95,26 @@ def export_release(
     with destination.writing(is_export_file, MARKER_FILE):
         output = Output(destination)
         _run(list(getattr(Layout(shareable, output), format)()), len(manifest), report)
-        for name, data in make_documents(shareable, format, ignore_licenses).items():
+        precision = marker.precision and marker.precision.text
+        for name, data in make_documents(shareable, format, ignore_licenses, precision).items():
             output.write(name, data)
-        output.write(CROISSANT_FILE, croissant(record, manifest, format, output.checksums))
+        metadata = croissant(
+            record, manifest, format, output.checksums, precision, shareable.unstored_columns()
+        )
+        output.write(CROISSANT_FILE, metadata)
         _check_unrevised(release, marker.record_sha256)
         output.finish(marker)
         if isinstance(out, Path):
             _check_free(destination, out, overwrite)  # it may have been taken meanwhile
-    return Exported(out, len(manifest))
+    return Exported(out, len(manifest), marker.precision)
 
 
 def is_exported(release: Path, out: Path | str, format: ExportFormat) -> bool:
-    """Whether `out` is a finished export of this very release and revision. It reads two files."""
+    """Whether `out` is a finished export of this very release, revision and precision."""
     marker = read_marker(_open(out))
-    return bool(marker and (marker.format, marker.record_sha256) == (format, _identity(release)))
+    if not marker or (marker.format, marker.record_sha256) != (format, _identity(release)):
+        return False
+    return marker.precision == measured_precision(release)
 
 
 def _open(out: Path | str) -> Destination | BucketDestination:
@@ -125,9 +133,9 @@ def _check_unrevised(release: Path, identity: str) -> None:
     raise AspectsDbError(f"{release} was revised or removed during the export. Export it again.")
 
 
-def _tell_workspaces(folders: Iterable[Path], out: Path | str, release: str) -> None:
+def _tell_workspaces(roots: Iterable[Path], out: Path | str, release: str) -> None:
     place = out.resolve() if isinstance(out, Path) else out
-    for root in {folder.resolve() for folder in folders if (folder / SPEC_FILE).exists()}:
+    for root in roots:
         if isinstance(place, str) or not place.is_relative_to(root):
             note_place(root, place, release)
 

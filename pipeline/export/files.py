@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.destination import Destination
+from aspects_db.pipeline.export.measured import Measured
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE
 from aspects_db.pipeline.release.writing import CARD_PICTURE
 
@@ -47,6 +48,7 @@ class Marker(BaseModel):
     record_sha256: str  # of the release's own release.json
     images: int
     ignore_licenses: bool
+    precision: Measured | None = None
 
 
 class Output:

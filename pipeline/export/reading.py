@@ -37,6 +37,11 @@ def read_urls_export(folder: Path) -> ReleaseFolder:
     return release
 
 
+def read_precision(folder: Path) -> str | None:
+    measured = _read_marker(folder).precision
+    return measured and measured.text
+
+
 def _read_marker(folder: Path) -> Marker:
     if (folder / RECORD_FILE).exists():
         raise BadInput(f"{folder} is a release. Give the folder that `export --format urls` wrote.")

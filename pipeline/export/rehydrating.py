@@ -21,7 +21,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.pipeline.export.reading import read_urls_export
+from aspects_db.pipeline.export.reading import read_precision, read_urls_export
 from aspects_db.pipeline.export.recovering import CHANGED, Recovered, recover_images
 from aspects_db.pipeline.images import Failure
 from aspects_db.pipeline.images.failures import SKIP_SETTING
@@ -188,6 +188,7 @@ def _finish(
         manifest,
         lambda one: (out / image_file(one)).read_bytes(),
         template="export/rehydrated.md.jinja",
+        precision=read_precision(listed.path.parent),
         found=found,
         report_file=REPORT_FILE,
     )

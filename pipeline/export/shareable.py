@@ -1,6 +1,7 @@
 """A release as it may be shared: checked, and with nothing private in it."""
 
 import hashlib
+import io
 import logging
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.release.format import COLUMNS, MANIFEST_FILE, RECORD_FILE, Record
@@ -44,6 +46,11 @@ class Shareable:
                 f"`aspects-db verify {self.path}` lists all that is wrong."
             )
         return data
+
+    def unstored_columns(self) -> set[str]:
+        """Those that an earlier version's manifest.parquet lacks, and is given as it is read."""
+        stored = pyarrow.parquet.read_schema(io.BytesIO(self.documents[MANIFEST_FILE]))
+        return COLUMNS.keys() - stored.names
 
 
 def open_shareable(path: Path) -> Shareable:

@@ -43,7 +43,7 @@ def withdraw(export: Destination | BucketDestination) -> None:
     ours = (name for name in export.files() if is_export_file(name) and name != MARKER_FILE)
     going = [name for name in ours if not (name in DOCUMENTS and is_edited(name))]
     if marker:
-        emptied = marker.model_copy(update={"images": 0, "record_sha256": ""})
+        emptied = marker.model_copy(update={"images": 0, "record_sha256": "", "precision": None})
         export.write(MARKER_FILE, emptied.model_dump_json(indent=1).encode())
     export.remove([name for name in going if name not in _LAST])
     export.remove([name for name in going if name in _LAST])

@@ -1,6 +1,10 @@
+import hashlib
 import html
 import io
+import json
 import re
+import shutil
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import matplotlib
@@ -9,12 +13,16 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
+from aspects_db.pipeline.export import is_exported
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.card.markdown import link, text
 from aspects_db.pipeline.release.format import image_file, license_columns
 from aspects_db.pipeline.release.revising import revise
-from tests.export.support import FORMATS, contents
+from aspects_db.pipeline.review.approval import approve
+from tests.export.support import AWKWARD_SPEC, FORMATS, contents, crawled, photos
+from tests.labels.support import answer, answer_all
+from tests.support import cli
 
 render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 
@@ -44,6 +52,8 @@ def test_the_card_is_written_from_the_data(release):
         "| [CC BY-NC 2.0](https://creativecommons.org/licenses/by-nc/2.0/) | 14 | 35.0% |",
         "14 images: for non-commercial use only",
         "Test images whose owner is in train",
+        "The labels' precision was not measured. That is done after a build",
+        "Verified splits: none.",
         "Most images were seen by nobody",
         release.record.manifest_sha256,
     ]:
@@ -58,6 +68,51 @@ def test_reviewers_and_rejections_are_named(release):
     card = make_card(record, release.manifest, None)["README.md"].decode()
     for line in ["4 accepted, 1 rejected", "second (5 pairs)", "No pair was accepted", "new train"]:
         assert line in card
+
+
+def test_an_export_states_precision_and_verified_splits(sandbox, tmp_path):
+    workspace = crawled(tmp_path, sandbox, AWKWARD_SPEC + 'verified = "test"')
+    approve(workspace, "tester", "accept")
+    sides = ["left", "right"] * 20
+    checksums = (hashlib.sha256(one.image_bytes()).hexdigest() for one in photos())
+    answer_all(workspace, truth := dict(zip(checksums, sides, strict=True)))
+    cli("-w", workspace.root, "build")
+    v1, out, name = workspace.releases_path / "v1", tmp_path / "out", "<b>*A* [b](c)"
+
+    def exported(release, *options):
+        cli(*options, "export", release, out, "--format", "urls", "--overwrite")
+        return render((out / "README.md").read_text())
+
+    card = exported(v1)
+    for line in [
+        "<p>The labels' precision was not measured.</p>",
+        "Verified splits: test.",
+        "train: 0 of 20 images are verified",
+        "test: 12 of 12 images are verified",
+        "Answers by: generated (12 images)",
+    ]:
+        assert line in card
+
+    answer(workspace, truth, "--release", "v1", "--sample", 15, reviewer=name)
+    answer(workspace, defaultdict(lambda: "neither"), "--release", "v1", "--sample", 5)
+    assert not is_exported(v1, out, "urls")
+    moved = shutil.copytree(v1, tmp_path / "moved")
+    assert "was not measured" in exported(moved)
+    card = exported(moved, "-w", workspace.root)
+    assert is_exported(v1, out, "urls")
+    cli("rehydrate", out, tmp_path / "again")
+    [stated] = json.loads((out / "croissant.json").read_text())["rai:dataAnnotationAnalysis"]
+    for words in (
+        "75.0% (95% interval: 53.1% to 88.8%)",
+        "20 of the 40",
+        f"{name} (15), generated (5)",
+    ):
+        assert words in stated
+        assert html.escape(words) in card
+        assert html.escape(words) in render((tmp_path / "again" / "README.md").read_text())
+
+    (workspace.root / "aspects.toml").write_text("half edited")
+    assert "was not measured" in exported(v1)
 
 
 @pytest.mark.parametrize("format", [None, *FORMATS])
@@ -145,4 +200,4 @@ def test_any_noun_stays_a_word_in_the_card_and_its_chart(release):
     page = render(files["README.md"].decode())
     assert "<b>" not in page
     assert "<td>&lt;b&gt;&amp; $犬|$</td>" in page
-    assert (page.count("<table>"), page.count("<h2>")) == (8, 12)
+    assert (page.count("<table>"), page.count("<h2>")) == (8, 13)

@@ -16,6 +16,8 @@ from mlcroissant._src.operation_graph.operations import extract
 from PIL import Image
 
 from aspects_db.pipeline.export import layouts
+from aspects_db.pipeline.release.format import ADDED_COLUMNS
+from aspects_db.pipeline.release.writing import encode_release, finish_release
 from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE
 from tests.export.support import FORMATS, WITH_PIXELS, contents, rewrite
 from tests.support import cli
@@ -87,6 +89,16 @@ def test_datasets(release, exports, format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_mlcroissant(release, exports, format):
     assert by_id(croissant_records(exports[format])) == expected(release, pixels=format != "urls")
+
+
+def test_mlcroissant_reads_a_manifest_from_before_the_added_columns(copy, tmp_path):
+    _, documents = encode_release(copy.record, copy.manifest.drop(columns=[*ADDED_COLUMNS]))
+    finish_release(copy.path, documents)
+    for format in "imagefolder", "parquet":
+        cli("export", copy.path, tmp_path / format, "--format", format)
+        rows = [row for row, _ in croissant_records(tmp_path / format)]
+        assert len(rows) == 40 and not any(row.get("verified") for row in rows)
+    assert "verified" in rows[0]
 
 
 def test_webdataset(release, exports):

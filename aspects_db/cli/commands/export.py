@@ -49,6 +49,12 @@ def export(
     shown = without_secrets(out) if "://" in out else out
     what = "addresses of " * (format == "urls") + f"{exported.images:,} images"
     click.echo(f"Exported {what} to {shown}. Its README.md says how to load it.")
+    if exported.precision:
+        click.echo(exported.precision.text)
+    else:
+        click.echo(
+            "Its card says that the labels' precision was not measured: see `aspects-db label`."
+        )
 
 
 @click.command()

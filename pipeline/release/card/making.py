@@ -18,11 +18,15 @@ from aspects_db.thesaurus.lexicon import SIDE_NAMES
 CARD_FOLDER = "card"
 LOOPBACK = r"(?i)https?://(?:localhost|127\.[0-9.]+|\[::1\])[:/]"
 
+UNMEASURED = "The labels' precision was not measured."
+
 _UPLOADERS = "the tags that uploaders gave their own photos"
 _TABLES = "the tags or captions of imported tables"
+_UNSEEN = (
+    "A reviewer sees at most a sample of each pair, so the images may include offensive or private "
+    "content."
+)
 _LIMITS = [
-    "Most images were seen by nobody. A reviewer sees at most a sample of each pair, so the images "
-    "may include offensive or private content.",
     "People who publish and describe photos, in this lexicon's language and under these licences, "
     "are not a sample of the world. Adjectives about people carry their stereotypes. Do not use "
     "the labels, or a model trained on them, to judge a person.",
@@ -40,6 +44,7 @@ def make_card(
     *,
     template: str = "release/card/card.md.jinja",
     any_license: bool = False,
+    precision: str | None = None,
     **values: object,
 ) -> dict[str, bytes]:
     """The card's files by name. With no `read_image`, they hold no pixels of any photo.
@@ -71,6 +76,8 @@ def make_card(
         record=record,
         manifest=manifest,
         facts=facts,
+        precision=precision,
+        UNMEASURED=UNMEASURED,
         licenses=count_licenses(licenses),
         unshareable=describe_unshareable(licenses),
         audit=audit,
@@ -95,7 +102,10 @@ def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
         f"The labels come from {', and from '.join(words)}. They are subjective, and some are "
         "wrong, ironic or about something outside the picture."
     )
-    return [labels, *_LIMITS]
+    if (verified := manifest["verified"]).all():
+        return [labels, *_LIMITS]
+    who = "Most images were" if verified.mean() < 0.5 else "Unverified images may have been"
+    return [labels, f"{who} seen by nobody. {_UNSEEN}", *_LIMITS]
 
 
 def notice(record: Record, manifest: pd.DataFrame) -> str:
