@@ -1,10 +1,14 @@
 """The demo's population: small, and with one of everything that a real crawl brings."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise, product
 
 from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.sandbox.photos import SandboxPhoto
+from aspects_db.sandbox.pictures import Generated
 from aspects_db.sandbox.population import Population, Uploader
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Pair
 
@@ -65,6 +69,20 @@ def demo_population(lexicon: Lexicon) -> Population:
     uploader.add_duplicates(0.02)
     uploader.add_dead_links(0.04)
     return uploader.population()
+
+
+def with_wrong_tags(population: Population, share: float) -> Population:
+    """That share of the pictures show the other side, or neither. Arrows say what each shows."""
+
+    def changed(photo: SandboxPhoto) -> SandboxPhoto:
+        if not isinstance(picture := photo.picture, Generated):
+            return photo
+        chance = random.Random(f"wrong {picture.seed}")  # the same for its duplicates
+        factor = chance.choice((-1, 0)) if chance.random() < share else 1
+        shown = replace(picture, polarity=picture.polarity * factor, arrow=True)
+        return replace(photo, picture=shown)
+
+    return replace(population, photos=list(map(changed, population.photos)))
 
 
 def _stand_ins(wanted: Collection[str], known: Sequence[str]) -> dict[str, str]:

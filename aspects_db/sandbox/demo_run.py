@@ -1,9 +1,9 @@
-"""The demo's stage: its workspace, its Flickr and its scripted review."""
+"""The demo's stage: its workspace, its Flickr, its scripted review and its generated answers."""
 
 import csv
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -11,27 +11,42 @@ from urllib.parse import urlsplit
 
 import tomlkit
 
+from aspects_db.events import Answer, Question
+from aspects_db.pipeline.labels.answering import record_answers
+from aspects_db.pipeline.labels.precision import Precision, measure_precision
+from aspects_db.pipeline.labels.questions import needed_questions, sample_questions
+from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.review.approval import approve
 from aspects_db.pipeline.review.sheet import import_verdicts
 from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
-from aspects_db.sandbox.demo_photos import demo_population
+from aspects_db.progress import Progress
+from aspects_db.sandbox.demo_photos import demo_population, with_wrong_tags
+from aspects_db.sandbox.pictures import Generated
 from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.server import Sandbox
+from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 from aspects_db.workspace import Workspace, write_atomically
 from aspects_db.workspace.folder import GUIDE_FILE
 from aspects_db.workspace.lexicon import current_lexicon
 
 _REVIEWER = "demo script"
+_ANSWERER = "generated-answers script"
+_WRONG_TAGS = 0.1
+_SAMPLE = 150  # under the site's default, which so has some left to ask
 _GUIDE = (
     "In these generated pictures the shape is the noun, the stripes' slant the aspect, and the "
-    "colour the side. Accept if most share a slant, and a colour unlike the opposite side's. "
-    "Reject if slants and colours go every way."
+    "colour the side. Go by the arrow, which points to the side shown: left or right. With no "
+    "arrow it is neither. Accept a pair if most of its arrows point the same way."
 )
 _CHANGES: dict[str, dict[str, object]] = {
     "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000},
     "release": {
-        "description": "A demo. The images are generated, and say nothing about real photos."
+        "verified": ["test"],
+        "description": (
+            "A demo. The images are generated, and say nothing about real photos. So are the "
+            f"answers of the {_ANSWERER}, which knows what each picture shows."
+        ),
     },
 }
 
@@ -50,7 +65,7 @@ def demo_workspace(folder: Path) -> Workspace:
 @contextmanager
 def serve_demo(workspace: Workspace) -> Iterator[Population]:
     """Point this process at a sandbox, whatever real key the user has set."""
-    population = demo_population(current_lexicon(workspace))
+    population = with_wrong_tags(demo_population(current_lexicon(workspace)), _WRONG_TAGS)
     # Stored photos hold the sandbox's address, so a rerun has to use the first run's port.
     os.environ.pop("FLICKR_API_URL", None)
     port = urlsplit(workspace.setting("FLICKR_API_URL") or "").port or 0
@@ -74,3 +89,33 @@ def answer_review(workspace: Workspace, population: Population) -> Path:
     import_verdicts(workspace, script, _REVIEWER)
     approve(workspace, _REVIEWER)
     return script
+
+
+def answer_build(
+    workspace: Workspace, population: Population, leave: int, progress: Progress
+) -> int:
+    """Give the answers that the build needs, but for the last few. Return how many were given."""
+    given = 0
+    while len(asked := needed_questions(workspace, progress)) > leave:
+        given += _answer(workspace, population, asked[leave:])
+    return given
+
+
+def answer_sample(workspace: Workspace, population: Population, release: Path) -> Precision:
+    folder = read_release(release)
+    if (lacking := _SAMPLE - measure_precision(workspace, folder).answers) > 0:
+        _answer(workspace, population, sample_questions(workspace, folder, lacking))
+    return measure_precision(workspace, folder)
+
+
+def _answer(workspace: Workspace, population: Population, questions: Sequence[Question]) -> int:
+    """By each picture's arrow, as the guide tells a person to."""
+    sides = {LEFT: Answer.LEFT, RIGHT: Answer.RIGHT}
+    truth = {
+        photo.id: sides.get(photo.picture.polarity, Answer.NEITHER)
+        for photo in population.photos
+        if isinstance(photo.picture, Generated)
+    }
+    with workspace.database.write() as connection:
+        record_answers(connection, _ANSWERER, {one: truth[one.photo_id] for one in questions})
+    return len(questions)

@@ -33,7 +33,8 @@ class Generated:
     """A striped picture of a coloured shape. Equal values give equal bytes.
 
     The stripes' angle shows the aspect, the shape's hue the aspect and polarity, and its corners
-    and the background the noun, all with noise. With no polarity it shows no aspect.
+    and the background the noun, all with noise. With no polarity it shows no aspect. An `arrow`
+    points to its side with no noise, for people to answer by.
 
     The seed alone fixes the pHash. Different numbers below `NUMBERED_SEEDS` give hashes 10 or more
     apart. Text gives a random hash: one chance in 4 * 10**10 for two to be within 6. The same seed
@@ -46,6 +47,7 @@ class Generated:
     aspects: int = 1  # how many there are to tell apart
     polarity: int = 0
     quality: int = 85
+    arrow: bool = False
 
     def jpeg(self) -> bytes:
         chance = random.Random(f"picture {self.seed}")
@@ -68,6 +70,8 @@ class Generated:
             fill=_colour(hue, _VIVID),
         )
         grey = Image.fromarray(brightness.clip(0, 255).astype(np.uint8))
+        if self.arrow and self.polarity:
+            _draw_arrow(grey, self.polarity)
         output = io.BytesIO()
         Image.merge("YCbCr", (grey, *colours.split()[1:])).save(
             output, "JPEG", quality=self.quality
@@ -97,6 +101,15 @@ def _stripes(angle: float) -> NDArray[np.float32]:
     phase = np.add.outer(_DOWN * (step * math.sin(angle)), _ACROSS * (step * math.cos(angle)))
     stripes: NDArray[np.float32] = _STRIPE_HEIGHT * np.sin(phase)
     return stripes
+
+
+def _draw_arrow(grey: Image.Image, polarity: int) -> None:
+    """White in a black outline, which is grey on average and so leaves the pHash alone."""
+    pen = ImageDraw.Draw(grey)
+    for fill, width, reach in (0, 5, 1), (255, 3, 0):
+        tail, barb, tip = (WIDTH // 2 + polarity * x for x in (-14 - reach, 5, 14))
+        pen.line([(tail, 60), (tip, 60)], fill, width)
+        pen.line([(barb, 51), (tip, 60), (barb, 69)], fill, width, "curve")
 
 
 def _colour(hue: float, strength: int) -> tuple[int, int, int]:

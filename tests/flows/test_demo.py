@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+import pandas as pd
+
 from tests.relay import campus, relay
 from tests.support import cli
 
@@ -28,6 +30,13 @@ def test_the_demo_runs_from_a_wheel_behind_a_proxy_beside_a_users_modules(instal
         assert words in done.stdout
     cli("verify", workspace / "releases" / "v1")
     assert "generated" in (workspace / "releases" / "v1" / "README.md").read_text()
+    manifest = pd.read_parquet(workspace / "releases" / "v1" / "manifest.parquet")
+    assert manifest["verified"][manifest["split"] == "test"].all()
+    report = json.loads(cli("-w", workspace, "label", "report", "v1", "--json").stdout)
+    assert 0.8 < report["precision"] < 0.97
+    card = (workspace / "exports" / "v1" / "parquet" / "README.md").read_text()
+    for words in f"{report['precision']:.1%}", "generated-answers script (150)":
+        assert words in card and words in done.stdout
     models = json.loads((workspace / "baselines" / "v1" / "results.json").read_text())["models"]
     assert models["logistic_noun_specific"]["polarity_accuracy"] > 0.7
     assert models["logistic_noun_agnostic"]["zero_shot_accuracy"] > 0.6

@@ -18,7 +18,7 @@ def opened(picture):
 
 def varied(seeds, aspects=4):
     return [
-        Generated(seed, n % 7, n // 2 % aspects, aspects, polarity=n % 2 * 2 - 1)
+        Generated(seed, n % 7, n // 2 % aspects, aspects, polarity=n % 2 * 2 - 1, arrow=n % 3 == 0)
         for n, seed in enumerate(seeds)
     ]
 

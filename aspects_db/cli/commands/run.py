@@ -1,5 +1,7 @@
 """`run` and `demo`: the whole job, through the Prefect flow."""
 
+import shlex
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +17,11 @@ from aspects_db.settings import without_secrets
 
 if TYPE_CHECKING:
     from aspects_db.flows.build import Run
+    from aspects_db.sandbox import Population
     from aspects_db.workspace import Workspace
+
+_YOUR_ANSWERS = 20
+_BY_EYE = "Press the arrow key that the picture shows, or N if it has no arrow."
 
 
 @click.command()
@@ -32,35 +38,48 @@ def run() -> None:
 @click.argument(
     "folder", metavar="[DIR]", default="aspects-db-demo", type=click.Path(path_type=Path)
 )
-@click.option("--review", is_flag=True, help="Do the review yourself, on the review site.")
+@click.option(
+    "--review", is_flag=True, help="Do the review and some answers yourself, on the site."
+)
 def demo(folder: Path, review: bool) -> None:
     """Run the whole job on generated images from a local stand-in for Flickr."""
     from aspects_db.flows.server import prefect_server
     from aspects_db.sandbox.demo_run import answer_review, demo_workspace, serve_demo
 
     workspace = demo_workspace(folder)
-    click.echo(f"The demo's workspace is {folder}. Its photos are generated, not from Flickr.")
+    click.echo(
+        f"The demo's workspace is {folder}. Its photos are generated, not from Flickr, and "
+        "some of their tags are wrong."
+    )
     with serve_demo(workspace) as population, prefect_server(workspace):
         outcome = _run_flow(workspace)
         if outcome.built and review:
             click.echo("This demo's review is already approved. Name a new folder to do it again.")
         if not outcome.built:
-            pairs = len(outcome.funnel.pending)
-            click.echo(f"The flow stopped at the review gate, with {pairs} pairs to review.")
+            if not outcome.answers_needed:
+                pairs = len(outcome.funnel.pending)
+                click.echo(f"The flow stopped at the review gate, with {pairs} pairs to review.")
             if review:
-                outcome = _review_and_run(workspace)
+                outcome = _review_and_run(workspace, population)
             else:
-                script = answer_review(workspace, population)
-                click.echo(f"No person reviews the demo: its verdicts are scripted, in {script}\n")
+                if not outcome.answers_needed:
+                    script = answer_review(workspace, population)
+                    click.echo(
+                        f"No person reviews the demo: its verdicts are scripted, in {script}"
+                    )
+                _generate_answers(workspace, population)
                 outcome = _run_flow(workspace, crawl=False)
     _report(workspace, outcome)
+    if outcome.built:
+        _measure(workspace, population, outcome.built.path)
 
 
-def _review_and_run(workspace: "Workspace") -> "Run":
+def _review_and_run(workspace: "Workspace", population: "Population") -> "Run":
+    from aspects_db.flows.gates import AnswerCounter
     from aspects_db.pipeline.review.approval import is_approved
     from aspects_db.site import serve_site
 
-    runs = [BuildRun("demo", "waiting", time.time())]
+    runs, counter = [BuildRun("demo", "waiting", time.time())], AnswerCounter()
     with serve_site(workspace.root, port=0, runs=runs) as site:
         click.echo(
             f"\nReview them at {site}\n"
@@ -70,13 +89,48 @@ def _review_and_run(workspace: "Workspace") -> "Run":
         try:
             while not is_approved(workspace):
                 time.sleep(0.5)
+            runs[0] = BuildRun("demo", "running", time.time())
+            # A program that only approves must not be left waiting.
+            _generate_answers(workspace, population, _YOUR_ANSWERS if sys.stdin.isatty() else 0)
+            if needed := counter.needed(workspace):
+                click.echo(f"The last {needed} are yours, at {site.rstrip('/')}/labels\n{_BY_EYE}")
+            while needed:
+                runs[0] = BuildRun("demo", "waiting", time.time(), answers=needed)
+                time.sleep(0.5)
+                needed = counter.needed(workspace)
         except KeyboardInterrupt:
-            raise ReviewNeeded("\nYour verdicts are kept. The same command goes on.") from None
+            raise ReviewNeeded("\nYour work is kept. The same command goes on.") from None
         runs[0] = BuildRun("demo", "running", time.time())
         outcome = _run_flow(workspace, crawl=False)
         runs[0] = BuildRun("demo", "done", time.time())
         time.sleep(2)  # for an open page to hear of it
     return outcome
+
+
+def _generate_answers(workspace: "Workspace", population: "Population", leave: int = 0) -> None:
+    from aspects_db.sandbox.demo_run import answer_build
+
+    click.echo("The test split is to be verified, so the build waits for an answer on each image.")
+    with progress_bars() as progress:
+        given = answer_build(workspace, population, leave, progress)
+    click.echo(f"{given:,} answers were generated, from what each picture was made to show.\n")
+
+
+def _measure(workspace: "Workspace", population: "Population", release: Path) -> None:
+    from aspects_db.pipeline.export import export_release
+    from aspects_db.sandbox.demo_run import answer_sample
+
+    click.echo("\nA random sample of the release, with generated answers:")
+    click.echo(answer_sample(workspace, population, release).summary())
+    out = workspace.root / "exports" / release.name / "parquet"
+    export_release(release, out, "parquet", overwrite=True)
+    here = shlex.join(["aspects-db", "-w", str(workspace.root)])
+    click.echo(
+        f"An export whose card says so is in {out}\n\n"
+        f"To see the worst cells:  {here} label report {release.name}\n"
+        f"To answer more yourself: {here} review serve\n"
+        f"Open Labels there, and measure precision. {_BY_EYE}"
+    )
 
 
 def _run_flow(workspace: "Workspace", *, crawl: bool = True) -> "Run":
