@@ -19,9 +19,7 @@ class Left(Enum):
     UNREADABLE = "Archives that could not be read, which may have it"
     REPOSITORY = "Repositories whose history may have it"
     SHEET = "Contact sheets away from their release, which may show it"
-    LABELS = (
-        "Label sheets' folders that held it and are gone, if they left the workspace"
-    )
+    LABELS = "Label sheets' folders that held it and are gone, if they left the workspace"
     EXPORT = "Exports outside the workspace"
     RELEASE = "Releases that held it and are not in the workspace, if you moved them"
     STORE = "Earlier stores that could not be reached"
