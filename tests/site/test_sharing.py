@@ -179,3 +179,5 @@ def test_the_demos_sheets_say_how_to_read_them(tmp_path, serve, browse):
     add_photos(workspace := demo_workspace(tmp_path / "demo"), {"old dog": 2})
     open_pair(page := browse(serve(workspace)), "old dog")
     says(page, "the shape is the noun, the stripes' slant the aspect, and the colour the side")
+    page.goto("/labels/answer")
+    says(page, "Go by the arrow")

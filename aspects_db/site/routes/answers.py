@@ -56,7 +56,7 @@ def start(visit: TheVisit, topic: Annotated[Topic, Form()]) -> Response:
 
 @router.get("/labels/answer")
 def screen(visit: TheVisit, topic: Annotated[Topic, Query()]) -> Response:
-    return visit.page("answering.html", topic=topic)
+    return visit.page("answering.html", topic=topic, guide=visit.site.monitor.guide)
 
 
 @router.get("/labels/precision")
