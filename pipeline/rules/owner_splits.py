@@ -29,7 +29,9 @@ _STARVED = 100
 _TRADERS = 30  # of each split of an uneven cell
 
 
-def split_owners(images: pd.DataFrame, earlier: Integers, shares: Sequence[float]) -> Integers:
+def split_owners(
+    images: pd.DataFrame, earlier: Integers, shares: Sequence[float], *, evenly: bool = True
+) -> Integers:
     """Each image's split: its earlier one, or else its owner's. An unknown owner has one image."""
     cell, right = images["cell"].to_numpy(), np.where(images["polarity"] == RIGHT, 1, 0)
     owner = np.where(images["owner"] == NO_OWNER, -1 - np.arange(len(images)), images["owner"])
@@ -45,7 +47,7 @@ def split_owners(images: pd.DataFrame, earlier: Integers, shares: Sequence[float
     for one, counts in sorted(sides.items(), key=lambda item: -item[1].total()):
         cells = sorted({number for number, _ in counts})
         placement.place(one, tuple((c, counts[c, 0], counts[c, 1]) for c in cells))
-    for weight in _FIRST, _THEN:
+    for weight in (_FIRST, _THEN) if evenly else (_FIRST,):
         placement.improve(weight)
     for (_, split), members in placement.members.items():
         homes.update(dict.fromkeys(members, split))

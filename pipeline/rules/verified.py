@@ -17,6 +17,7 @@ from aspects_db.pipeline.rules.splits import SPLITS, UNSET, split_sides
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 
 _OPEN, _VERIFIED = range(2)
+_ROOM = 1.5  # times their share. More would be answers that were given for some other end
 
 
 def split_verified_sides(
@@ -66,8 +67,9 @@ def split_verified_owners(
     is_verified = np.isin(range(len(SPLITS)), verified)
     share = float(np.dot(shares, is_verified))
     group = np.where(earlier == UNSET, UNSET, is_verified[earlier])
-    group[_answered_owners(images, group, share)] = _VERIFIED
-    group = split_owners(images, group, [round(1 - share, 9), share, 0])
+    group[answered := _answered_owners(images, group, share)] = _VERIFIED
+    # Each owner brought in for evenness would need answers, which would unsettle it again.
+    group = split_owners(images, group, [round(1 - share, 9), share, 0], evenly=not answered.any())
     splits = earlier.copy()
     for number, within in (_OPEN, ~is_verified), (_VERIFIED, is_verified):
         weights, members = np.multiply(shares, within), group == number
@@ -84,13 +86,13 @@ def _answered_owners(images: pd.DataFrame, group: Integers, share: float) -> Mas
     """
     side, confirmed = side_numbers(images), images["confirmed"].to_numpy()
     owner = np.where(images["owner"] == NO_OWNER, -1 - np.arange(len(images)), images["owner"])
-    room = np.bincount(side, share - (group == _VERIFIED))
+    room = np.bincount(side, _ROOM * share - (group == _VERIFIED))
     free = ~np.isin(owner, owner[group != UNSET])
     by_owner = pd.Series(owner).groupby(owner).indices
     held = np.zeros(len(images), bool)
     for one in pd.unique(owner[confirmed & free]):
         members = by_owner[one]
-        if (room[side[members[confirmed[members]]]] > -1).any():
+        if (room[side[members[confirmed[members]]]] > 0).any():
             held[members] = True
             np.subtract.at(room, side[members], 1)
     return held
