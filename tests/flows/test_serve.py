@@ -56,6 +56,7 @@ class Served:
 
     def wait_for(self, run, name):
         def settled():
+            time.sleep(0.4)  # asking more often takes a core from the run
             state = self.state(run)
             ended = state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
             return state if state["name"] == name or ended else None
