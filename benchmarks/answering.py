@@ -12,8 +12,6 @@ import io
 import itertools
 import random
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +30,7 @@ from aspects_db.pipeline.release.building import build
 from aspects_db.pipeline.review.approval import approve
 from aspects_db.sandbox import Generated
 from aspects_db.workspace import Workspace
+from benchmarks.review import command
 
 SECONDS_AN_IMAGE = 0.4  # far quicker than anyone can judge one
 IMAGES, ANSWERS_EACH = 1200, 150
@@ -122,12 +121,8 @@ def answer_as_a_team(url: str, others: int, count: int) -> tuple[Given, list[flo
 def measure(prepared: Path, others: int, count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(prepared, Path(folder, "workspace"))
-        line = [sys.executable, "-m", "aspects_db", "-w", root, "review", "serve", "--port", "0"]
-        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as site:
-            try:
-                given, times = answer_as_a_team(site.stdout.readline().split()[-1], others, count)
-            finally:
-                site.terminate()
+        with command(["-m", "aspects_db"], root, "review", "serve", "--port", "0") as site:
+            given, times = answer_as_a_team(site.stdout.readline().split()[-1], others, count)
         with Workspace.open(root).database.read() as connection:
             replies = load_replies(connection).values()
     log = {(one.reviewer, one.question.item, one.answer) for one in replies}

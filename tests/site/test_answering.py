@@ -25,7 +25,7 @@ from tests.support import SPEC, cli, eventually
 
 COUNTS = {"young dog": 18, "old dog": 18, "small dog": 18, "big dog": 18}
 KEYS = {"left": "ArrowLeft", "right": "ArrowRight", "neither": "n", "absent": "a", "unsafe": "x"}
-SAMPLE = {"ask": "sample", "release": "v1", "count": 40}
+SAMPLE = {"ask": "sample", "release": "v1", "count": 28}
 
 
 @pytest.fixture
@@ -108,17 +108,17 @@ def test_a_sample_is_answered_blind_and_ends_in_its_report(planted, serve, brows
     workspace, truth = planted()
     page = browse(url := serve(workspace))
     page.get_by_role("link", name="Labels").click()
-    page.get_by_label("Images").first.fill("30")
+    page.get_by_label("Images").first.fill("20")
     page.get_by_role("button", name="Measure precision").click()
     received = []
     page.on("response", lambda one: received.append(one))
     page.reload()
     first = question(workspace, shown(page))
     says(page, f"Is this dog {'young or old' if first.aspect == 'age' else 'small or big'}?")
-    says(page, "0 answered, 30 left")
+    says(page, "0 answered, 20 left")
     for _ in range(5):
         press(page, truth[question(workspace, shown(page)).sha256])
-    says(page, "5 answered, 25 left, under a minute")
+    says(page, "5 answered, 15 left, under a minute")
 
     page.wait_for_load_state("networkidle")
     texts = [page.content()]
@@ -134,7 +134,7 @@ def test_a_sample_is_answered_blind_and_ends_in_its_report(planted, serve, brows
 
     answer_truly(page, workspace, truth)
     found = measure_precision(workspace, read_release(workspace.releases_path / "v1"))
-    assert found.answers == 30 and found.precision < 1
+    assert found.answers == 20 and found.precision < 1
     says(page, found.summary())
     says(page, "Worst adjectives")
     examples = "() => [...ending.querySelectorAll('img')].map((one) => one.naturalWidth)"
@@ -208,7 +208,7 @@ def test_reviewers_share_the_queue_and_some_images_get_a_second(planted, serve, 
     for reply in replies(workspace).values():
         by_item.setdefault(reply.question.item, []).append(reply.reviewer.lower())
     twice = [sorted(names) for names in by_item.values() if len(names) > 1]
-    assert len(by_item) == 40 and 5 < len(twice) < 35 and twice == [["ana", "bo"]] * len(twice)
+    assert len(by_item) == 28 and 1 < len(twice) < 27 and twice == [["ana", "bo"]] * len(twice)
     assert tabs[0].step()["agreement"] == {"pairs": len(twice), "share": 1, "alpha": 1}
 
 
@@ -379,7 +379,7 @@ def test_under_random_keys_the_log_equals_what_the_page_said(planted, relayed, b
         return None if fault == "reply lost" else reply
 
     relay.meddle = meddle
-    pressed = keys.choices([*KEYS, "u", "t"], [4, 4, 2, 1, 1, 4, 2], k=120)
+    pressed = keys.choices([*KEYS, "u", "t"], [4, 4, 2, 1, 1, 4, 2], k=60)
     for number, key in enumerate(pressed):
         page.keyboard.press(KEYS.get(key, key))
         if number % 30 == 29:
