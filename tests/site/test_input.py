@@ -24,7 +24,8 @@ def stalled(workspace, relayed, browse):
     relay = relayed(workspace)
     relay.hold("/api/sheet")
     page = browse(relay.url, None)
-    page.clock.install()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # or a busy machine would use up the time that keys may wait
     first = showing(enter(page, "one"))
     page.keyboard.press("a")
     expect(page.locator("#stage")).to_have_attribute("aria-busy", "true")
@@ -52,6 +53,7 @@ def test_keys_that_have_waited_too_long_are_dropped_by_name(workspace, stalled):
     says(page, "Not done, as the sheet did not come: reject, note")
     page.keyboard.press("s")
     says(page, "Not done, as there is no sheet for it: skip")
+    page.clock.resume()
     relay.heal()
     saved(page)
     assert log(workspace) == [f"one accept {first}"]
