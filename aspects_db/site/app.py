@@ -1,6 +1,6 @@
 """The web application: its routes, and how failures are shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
@@ -28,14 +28,17 @@ from aspects_db.site.templating import render
 
 @contextmanager
 def open_app(
-    root: Path, access: Access, runs: Sequence[BuildRun] | None = None
+    root: Path,
+    access: Access,
+    on_approval: Callable[[], None] | None = None,
+    runs: Sequence[BuildRun] | None = None,
 ) -> Iterator[FastAPI]:
     with (
         closing(Monitor(root)) as monitor,
         closing(Fetcher(lambda: monitor.workspace)) as fetcher,
         closing(Previewer(monitor)) as previewer,
     ):
-        app, approver = FastAPI(openapi_url=None), Approver(monitor, previewer)
+        app, approver = FastAPI(openapi_url=None), Approver(monitor, previewer, on_approval)
         site = Site(access, Sessions(root), monitor, fetcher, previewer, approver, runs)
         app.state.site = site
         for routes in (images, steps, sheets, overview, approval, answers, signing):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -44,8 +44,10 @@ class Basis:
 class Approver:
     """A form carries only digests of what it showed. What they stand for is remembered here."""
 
-    def __init__(self, monitor: Monitor, previewer: Previewer) -> None:
-        self._monitor, self._previewer = monitor, previewer
+    def __init__(
+        self, monitor: Monitor, previewer: Previewer, on_approval: Callable[[], None] | None
+    ) -> None:
+        self._monitor, self._previewer, self._on_approval = monitor, previewer, on_approval
         self._shown: LRUCache[str, Any] = LRUCache(_PAGES_REMEMBERED)
         self._lock, self._approving = threading.Lock(), threading.Lock()
         self._granted: object = None
@@ -84,7 +86,9 @@ class Approver:
                 return ["No cell would meet the thresholds, so there is no release to approve."]
             approve_snapshot(self._monitor.workspace, snapshot, reviewer, pending)
             self._granted = form
-            return []
+        if self._on_approval:  # its caller may run a whole build, which no page should wait for
+            threading.Thread(target=self._on_approval, name="on approval", daemon=True).start()
+        return []
 
     def _preview(self, board: Board, with_pending: bool) -> Preview | None:
         previewer = self._previewer
