@@ -25,6 +25,7 @@ from aspects_db.site.previewing import Previewer
 from aspects_db.site.question_queue import QuestionQueue
 from aspects_db.site.sessions import Proofs, Sessions
 from aspects_db.site.templating import render
+from aspects_db.workspace.store import ImageStore
 
 
 class SignInNeeded(Exception):
@@ -42,6 +43,10 @@ class Site:
     runs: Sequence[BuildRun] | None  # None where nothing here runs the flow
     assigner: Assigner = field(default_factory=Assigner)
     questions: QuestionQueue = field(default_factory=QuestionQueue)
+
+    @cached_property
+    def images(self) -> ImageStore:
+        return self.monitor.workspace.images
 
     @property
     def key(self) -> str:

@@ -1,7 +1,7 @@
 """The review as it stands: a snapshot that is slow to take, with fresh verdicts laid over it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -23,6 +23,7 @@ STRUCK_OUT = "struck out"
 @dataclass(frozen=True)
 class Board:
     snapshot: Snapshot
+    _costs: dict[Words, Cost] = field(default_factory=dict)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
@@ -31,7 +32,9 @@ class Board:
         return cls(snapshot)
 
     def updated(self, review: Review, approval: Approval | None) -> Self:
-        return self.of(self.snapshot.with_review(review, approval))
+        later = self.of(self.snapshot.with_review(review, approval))
+        same = later.snapshot.filtered is self.snapshot.filtered
+        return replace(later, _costs=self._costs) if same else later
 
     @property
     def review(self) -> Review:
@@ -106,8 +109,10 @@ class Board:
         return state, STRUCK_OUT if state == "dropped" and words in self._emptied else reason
 
     def cost(self, words: Words) -> Cost:
-        snapshot = self.snapshot
-        return cost_of_rejecting(self.numbers[words], snapshot.filtered, snapshot.spec.filters)
+        if words not in self._costs:
+            filtered, filters = self.snapshot.filtered, self.snapshot.spec.filters
+            self._costs[words] = cost_of_rejecting(self.numbers[words], filtered, filters)
+        return self._costs[words]
 
     def to_spare(self, words: Words, most: int) -> int:
         snapshot = self.snapshot
@@ -138,17 +143,20 @@ class Board:
 
     def opposite_links(self, words: Words) -> pd.DataFrame:
         """The other side of a pair's cell: what is left of it, or else all that it had."""
+        return self.snapshot.pool.links_of(self._opposite_pairs(words), self.snapshot.tally.links)
+
+    def _opposite_pairs(self, words: Words) -> Integers:
         snapshot, number = self.snapshot, self.numbers[words]
         cell, polarity = (snapshot.pool.groups[name].to_numpy() for name in ("cell", "polarity"))
         opposite = (cell == cell[number]) & (polarity != polarity[number])
         kept = opposite & snapshot.filtered.kept
-        pairs = np.flatnonzero(kept if kept.any() else opposite)
-        return snapshot.pool.links_of(pairs, snapshot.tally.links)
+        return np.flatnonzero(kept if kept.any() else opposite)
 
     def opposites(self, words: Words) -> list[str]:
         """The adjectives of those links, the commonest first."""
-        counts = np.bincount(self.opposite_links(words)["pair"])
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        pairs = self._opposite_pairs(words)
+        counts = self.snapshot.tally.sizes()[pairs]
+        order = pairs[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]]
         return [self.snapshot.pool.pairs[pair].adjective for pair in order]
 
     def rows(self, links: pd.DataFrame) -> Integers:

@@ -4,9 +4,11 @@ import io
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Response
+from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 
 from aspects_db.site.context import SignedIn, Site, TheSite
+from aspects_db.workspace.store import LocalStore
 
 router = APIRouter(dependencies=[SignedIn])
 
@@ -15,8 +17,10 @@ _Checksum = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 
 
 @router.get("/images/{sha256}.jpg")
-def image(site: TheSite, sha256: _Checksum) -> Response:
-    return _jpeg(_read(site, sha256))
+async def image(site: TheSite, sha256: _Checksum) -> Response:
+    """A sheet asks for thirty, and a local file is read sooner than a thread is woken."""
+    local = isinstance(site.images, LocalStore)
+    return _jpeg(_read(site, sha256) if local else await run_in_threadpool(_read, site, sha256))
 
 
 @router.get("/thumbnails/{sha256}.jpg")
@@ -30,7 +34,7 @@ def thumbnail(site: TheSite, sha256: _Checksum) -> Response:
 
 def _read(site: Site, sha256: str) -> bytes:
     try:
-        return site.monitor.workspace.images.get(sha256)
+        return site.images.get(sha256)
     except FileNotFoundError:
         raise HTTPException(404, "The workspace does not hold that image.") from None
 
