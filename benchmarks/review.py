@@ -1,10 +1,10 @@
 """Key press to next sheet for one of ten reviewers, while a crawl writes to the workspace.
 
-python -m benchmarks.review [--photos N] [--keep FOLDER] [--recount-in-thread]
+python -m benchmarks.review [--photos N] [--pace SECONDS] [--keep FOLDER] [--recount-in-thread]
 
 The timed reviewer is Chromium. The clock runs from the key's event to the end of the first frame
 that has the next sheet with its images loaded. The other nine make the page's requests without a
-browser.
+browser, arrive one by one, and stop when the timed one does. `--pace` is their time for a pair.
 
 Images are generated, at Flickr's 500 pixels. Those of the first sheets are stored beforehand,
 as no site can outrun the download limit; the crawl's new photos are fetched as they turn up.
@@ -23,6 +23,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,7 +47,7 @@ from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
 SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge a sheet
-REVIEWERS, TO_A_PAIR, PAIRS_EACH = 10, 3, 45
+REVIEWERS, TO_A_PAIR, KEY_PRESSES = 10, 3, 45
 REJECTED_SHARE, STRUCK_SHARE = 0.2, 0.05  # of the pairs; of the sheets, which lose one photo
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
 
@@ -173,8 +174,10 @@ def review_in_chromium(url: str, pairs: int, when_ready) -> Work:
     return work
 
 
-def review_over_http(url: str, name: str, pairs: int) -> Work:
+def review_over_http(url: str, number: int, pace: float, over: threading.Event) -> Work:
     """Its times are those of saving a vote, and of getting a sheet without its images."""
+    over.wait(pace * number / REVIEWERS)
+    name = f"r{number}"
     work, cookie, loaded, chance = Work(name), "", set(), random.Random(name)
 
     def ask(path: str, body: str | None = None, kind: str = "application/json") -> bytes:
@@ -202,9 +205,9 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as line:
         ask("/sign-in", urlencode({"credential": name}), "application/x-www-form-urlencoded")
         ahead = json.loads(ask("/api/step", "{}"))["ahead"]
-        while ahead and len(work.votes) < pairs:
+        while ahead and not over.is_set():
             key, *ahead = ahead
-            due, sheet = time.monotonic() + SECONDS_A_PAIR, load(key, 0)
+            due, sheet = time.monotonic() + pace, load(key, 0)
             for urgency, later in enumerate(ahead, 1):
                 if later not in loaded:
                     load(later, urgency)
@@ -220,7 +223,7 @@ def review_over_http(url: str, name: str, pairs: int) -> Work:
     return work
 
 
-def measure(root: Path, site_program: list[str]) -> None:
+def measure(root: Path, pace: float, site_program: list[str]) -> None:
     workspace = Workspace.open(root)
     database, tagged = workspace.database, enumerate(draw_tags(workspace, NEW_PHOTOS, seed=2))
     uploads = [SandboxPhoto(str(n), tags) for n, tags in tagged]
@@ -236,12 +239,16 @@ def measure(root: Path, site_program: list[str]) -> None:
             command(_PROGRAM, root, "crawl") as crawl,
         ):
             url, team, before = site.stdout.readline().split()[-1], [], stored()
+            over = threading.Event()
 
             def start_the_others() -> None:
                 for number in range(1, REVIEWERS):
-                    team.append(threads.submit(review_over_http, url, f"r{number}", PAIRS_EACH))
+                    team.append(threads.submit(review_over_http, url, number, pace, over))
 
-            timed = review_in_chromium(url, PAIRS_EACH, start_the_others)
+            try:
+                timed = review_in_chromium(url, KEY_PRESSES, start_the_others)
+            finally:
+                over.set()
             crawled, still_crawling = stored() - before, crawl.poll() is None
             works = [timed, *(one.result() for one in team)]
     with database.read() as connection:
@@ -259,8 +266,8 @@ def measure(root: Path, site_program: list[str]) -> None:
     }.items():
         median, high, most = np.percentile(times, [50, 95, 100])
         print(f"  {name}: median {median:.0f} ms, p95 {high:.0f}, max {most:.0f}, n {len(times)}")
-    pace = sum(1 / np.diff(work.decided_at).mean() for work in works)
-    print(f"  {pace:.1f} votes a second, of at most {REVIEWERS / SECONDS_A_PAIR:.0f}")
+    rate = sum(1 / np.diff(work.decided_at).mean() for work in works if len(work.votes) > 1)
+    print(f"  {rate:.1f} votes a second, of {1 / SECONDS_A_PAIR + (REVIEWERS - 1) / pace:.1f}")
     errors = [error for work in works for error in work.errors]
     print(f"  photos not yet fetched: {timed.unfetched / len(timed.votes):.1f} a sheet")
     print(
@@ -271,6 +278,7 @@ def measure(root: Path, site_program: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--photos", type=int, default=1_400_000)
+    parser.add_argument("--pace", type=float, default=SECONDS_A_PAIR, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, help="keep the generated workspace here, and reuse it")
     parser.add_argument(
         "--recount-in-thread", action="store_true", help="to see what the recount's process earns"
@@ -281,7 +289,8 @@ def main() -> None:
             prepare(kept, options.photos)
             store_first_sheets(Workspace.open(kept))
         shutil.copytree(kept, root := Path(folder, "workspace"), copy_function=_link_or_copy)
-        measure(root, _RECOUNTING_IN_A_THREAD if options.recount_in_thread else _PROGRAM)
+        program = _RECOUNTING_IN_A_THREAD if options.recount_in_thread else _PROGRAM
+        measure(root, options.pace, program)
 
 
 def _link_or_copy(source: str, target: str) -> None:
