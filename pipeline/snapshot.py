@@ -82,7 +82,7 @@ def _read_outcomes(connection: Connection, after: float = 0) -> pd.DataFrame:
 
 def _by_photo(outcomes: pd.DataFrame, pool: Pool) -> pd.DataFrame:
     photo = pd.Index(pool.photos["row"]).get_indexer(pd.Index(outcomes["row"]))
-    return outcomes.drop(columns="row").set_index(photo)[photo >= 0]
+    return outcomes.drop(columns="row").set_index(photo).take(np.flatnonzero(photo >= 0))
 
 
 def _in_batches(

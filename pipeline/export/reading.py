@@ -39,7 +39,7 @@ def read_urls_export(folder: Path) -> ReleaseFolder:
 
 def read_precision(folder: Path) -> str | None:
     measured = _read_marker(folder).precision
-    return measured and measured.text
+    return measured.text if measured else None
 
 
 def _read_marker(folder: Path) -> Marker:

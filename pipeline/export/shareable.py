@@ -50,7 +50,7 @@ class Shareable:
     def unstored_columns(self) -> set[str]:
         """Those that an earlier version's manifest.parquet lacks, and is given as it is read."""
         stored = pyarrow.parquet.read_schema(io.BytesIO(self.documents[MANIFEST_FILE]))
-        return COLUMNS.keys() - stored.names
+        return set(COLUMNS).difference(stored.names)
 
 
 def open_shareable(path: Path) -> Shareable:

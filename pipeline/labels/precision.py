@@ -111,7 +111,7 @@ def _groups(images: pd.DataFrame, columns: list[str]) -> list[Group]:
     groups = [
         Group(
             **_measure(members),
-            **members[columns].iloc[0].to_dict(),
+            **{column: members[column].iloc[0] for column in columns},
             examples=members.loc[~members["right"], "file"].head(_EXAMPLES).tolist(),
         )
         for _, members in images.groupby(columns)

@@ -177,7 +177,7 @@ def _with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     if not (missing := [name for name in ADDED_COLUMNS if name not in manifest]):
         return manifest
     numbers = manifest["license"].astype("Int64").astype("string").fillna("").tolist()
-    implied = {**license_columns(numbers), "verified": False}
+    implied: dict[str, Any] = {**license_columns(numbers), "verified": False}
     return manifest.assign(**{name: implied.get(name) for name in missing})
 
 

@@ -84,5 +84,5 @@ def anonymous(entry: Entry, taken: TakenDown, *, by_owner: bool) -> Entry:
 
 
 def ledger_rows(manifest: pd.DataFrame) -> list[Entry]:
-    values = manifest[list(Entry._fields)].to_numpy(object, na_value=None).tolist()
+    values = manifest[list(Entry._fields)].to_numpy(object, na_value=None).tolist()  # type: ignore[arg-type]
     return list(map(Entry._make, values))

@@ -64,7 +64,8 @@ def in_pool(settled: pd.DataFrame, pool: Pool) -> pd.DataFrame:
 
 
 def unsafe_photos(answers: pd.DataFrame) -> pd.Index:
-    return pd.Index(answers.loc[answers["answer"] == Answer.UNSAFE, "photo"].unique())
+    photos: pd.Index = pd.Index(answers["photo"][answers["answer"] == Answer.UNSAFE])
+    return photos.unique()
 
 
 def without_refuted(pool: Pool, links: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class Tally:
     def __init__(self, pool: Pool, links: pd.DataFrame) -> None:
         self.pool, self.links = pool, links
         self._held: dict[Unit, csr_array] = {}
-        self._unions: dict[tuple[Unit, *tuple[int, ...]], int] = {}
+        self._unions: dict[tuple[Unit, tuple[int, ...]], int] = {}
 
     def sizes(self, unit: Unit = "photo") -> Integers:
         """Each pair's distinct photos, owners or cells."""
@@ -69,7 +69,7 @@ class Tally:
 
     def _union(self, unit: Unit, pairs: list[int]) -> int:
         """Remembered, as one more rejection leaves nearly every cell with the pairs that it had."""
-        if (key := (unit, *pairs)) not in self._unions:
+        if (key := (unit, tuple(pairs))) not in self._unions:
             held = self._holdings(unit)
             parts = [held.indices[held.indptr[pair] : held.indptr[pair + 1]] for pair in pairs]
             self._unions[key] = int(np.count_nonzero(np.diff(np.sort(np.hstack([[-1], *parts])))))

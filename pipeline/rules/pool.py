@@ -72,7 +72,7 @@ class Pool:
         labels = among.index.to_numpy()
         places = labels.searchsorted(wanted)
         places = places[places < len(labels)]
-        return among.iloc[places[labels[places] == wanted[: len(places)]]]
+        return among.take(places[labels[places] == wanted[: len(places)]])
 
     @cached_property
     def by_pair(self) -> list[Integers]:

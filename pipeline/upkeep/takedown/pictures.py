@@ -52,7 +52,7 @@ class Pictures:
         return hits
 
     def named(self, rows: pd.DataFrame) -> "pd.Series[bool]":
-        keys = rows[_COLUMNS[:3]].to_numpy(object, na_value=None).tolist()
+        keys = rows[_COLUMNS[:3]].to_numpy(object, na_value=None).tolist()  # type: ignore[arg-type]
         return pd.Series([self.taken.covers(*key) for key in keys], rows.index, bool)
 
     def include(self, sha256: str, read: Callable[[], bytes]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from aspects_db.db.tables import ledger, photos
 from aspects_db.db.takedowns import (
@@ -82,10 +82,10 @@ def _owner(connection: Connection, text: str, stored: set[str]) -> str:
 
 def _owners_at(connection: Connection, address: str, stored: set[str]) -> set[str]:
     """Whose profile or photo this is. A profile's address often has an alias in place of the id."""
-    pages, profile = [], PROFILE.fullmatch(address)
+    pages: list[ColumnElement[bool]] = []
     if page := _PAGE.fullmatch(address):
         pages.append((photos.c.photo_id == page[1]) & photos.c.page_url.contains("flickr.com/"))
-    if profile:
+    if profile := PROFILE.fullmatch(address):
         alias = f"flickr.com/photos/{profile[1].lower()}/"
         pages.append(func.lower(photos.c.page_url).contains(alias, autoescape=True))
     for test in pages:
