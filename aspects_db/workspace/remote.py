@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from aspects_db.errors import AspectsDbError, BadInput
@@ -75,6 +75,12 @@ class RemoteFolder:
         """A file, or a folder and all in it."""
         with self.explained(), suppress(FileNotFoundError):
             self.files.rm(f"{self.root}/{name}".rstrip("/"), recursive=True)
+
+    def folders(self) -> list[str]:
+        found = []
+        with self.explained(), suppress(FileNotFoundError):
+            found = self.files.ls(self.root, detail=True)
+        return sorted(PurePosixPath(one["name"]).name for one in found if one["type"] != "file")
 
     def sizes(self, folder: str = "") -> dict[str, int]:
         """Of every file under a folder."""

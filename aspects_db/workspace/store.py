@@ -91,5 +91,5 @@ class RemoteStore:
             return set(compress(checksums, threads.map(self.has, checksums)))
 
     def contents(self) -> Iterator[tuple[str, int]]:
-        for prefix in range(256):  # a part at a time, in flat memory
-            yield from _images(iter(self.folder.sizes(f"{prefix:02x}").items()))
+        for prefix in self.folder.folders():  # a part at a time, in flat memory
+            yield from _images(iter(self.folder.sizes(prefix).items()))
