@@ -11,8 +11,12 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)
 	$(BIN)/aspects-db demo
 
+# Many tests wait for a server, so two cores keep three workers busy. By default, xdist would leave
+# the files with the fewest tests for last, and those are the slowest.
+SIDE_BY_SIDE := -n 3 --dist loadfile --no-loadscope-reorder
+
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest $(SIDE_BY_SIDE)
 
 # The same tests, with each dependency at the lowest version that pyproject.toml allows.
 LOWEST ?= $(VENV)/lowest
@@ -22,7 +26,7 @@ test-lowest: $(READY)
 		pyproject.toml -o $(LOWEST)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/lowest.txt --group dev
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --no-deps --no-build-isolation --editable .
-	$(LOWEST)/bin/pytest -n 2 --dist loadfile $(TESTS)
+	$(LOWEST)/bin/pytest $(SIDE_BY_SIDE) $(TESTS)
 
 lint: models
 	$(BIN)/ruff check .
