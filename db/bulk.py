@@ -1,6 +1,5 @@
 """Loading many rows at once."""
 
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
@@ -42,5 +41,5 @@ def _copy(connection: Connection, statement: str, rows: Sequence[Sequence[Any]])
 
 def scan(connection: Connection, query: Executable) -> Iterator[Row[*tuple[Any, ...]]]:
     """A query's rows, in flat memory."""
-    result = connection.execute(query.execution_options(yield_per=10_000))
-    return itertools.chain.from_iterable(result.partitions())
+    streamed = query.execution_options(stream_results=True, max_row_buffer=10_000)
+    return iter(connection.execute(streamed))

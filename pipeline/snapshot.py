@@ -91,5 +91,6 @@ def _in_batches(
     """Rows of a number and some texts, of which only one batch is ever held as Python's objects."""
     schema, rows = pa.schema({"row": pa.int64(), **texts}), iter(rows)
     yield schema.empty_table()
-    while batch := list(itertools.islice(rows, _BATCH)):
-        yield pa.table(list(zip(*batch, strict=True)), schema=schema)
+    # A list of whole rows would cost as much again in garbage collection.
+    while values := list(itertools.chain.from_iterable(itertools.islice(rows, _BATCH))):
+        yield pa.table([values[n :: len(schema)] for n in range(len(schema))], schema=schema)
