@@ -121,7 +121,7 @@ def answer_as_a_team(url: str, others: int, count: int) -> tuple[Given, list[flo
 def measure(prepared: Path, others: int, count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(prepared, Path(folder, "workspace"))
-        with command(["-m", "aspects_db"], root, "review", "serve", "--port", "0") as site:
+        with command(root, "review", "serve", "--port", "0") as site:
             given, times = answer_as_a_team(site.stdout.readline().split()[-1], others, count)
         with Workspace.open(root).database.read() as connection:
             replies = load_replies(connection).values()

@@ -1,6 +1,6 @@
 """Key press to next sheet for one of ten reviewers, while a crawl writes to the workspace.
 
-python -m benchmarks.review [--photos N] [--pace SECONDS] [--keep FOLDER] [--recount-in-thread]
+python -m benchmarks.review [--photos N] [--pace SECONDS] [--keep FOLDER]
 
 The timed reviewer is Chromium. The clock runs from the key's event to the end of the first frame
 that has the next sheet with its images loaded. The other nine make the page's requests without a
@@ -21,7 +21,6 @@ import random
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -45,18 +44,12 @@ from aspects_db.pipeline.snapshot import take_snapshot
 from aspects_db.sandbox import Generated, Quirks, Sandbox, SandboxPhoto
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
+from benchmarks.commands import COMMAND
 
 SECONDS_A_PAIR = 1.0  # far quicker than anyone can judge a sheet
 REVIEWERS, TO_A_PAIR, KEY_PRESSES = 10, 3, 45
 REJECTED_SHARE, STRUCK_SHARE = 0.2, 0.05  # of the pairs; of the sheets, which lose one photo
 NEW_PHOTOS, CALL_SECONDS = 12_000, 1.0  # Flickr allows about a call a second
-
-_PROGRAM = ["-m", "aspects_db"]
-_RECOUNTING_IN_A_THREAD = [
-    "-c",
-    "from aspects_db import cli; from aspects_db.site import monitor; "
-    "monitor.recount_apart = lambda root, stop: monitor.recount(root); cli.main()",
-]
 
 _STOPWATCH = """
 let pressed;
@@ -140,8 +133,8 @@ def store_first_sheets(workspace: Workspace) -> None:
 
 
 @contextmanager
-def command(program: list[str], root: Path, *arguments: str) -> Iterator[subprocess.Popen[str]]:
-    line = [sys.executable, *program, "-w", str(root), *arguments]
+def command(root: Path, *arguments: str) -> Iterator[subprocess.Popen[str]]:
+    line = [*COMMAND, "-w", str(root), *arguments]
     with subprocess.Popen(
         line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as one:
@@ -223,7 +216,7 @@ def review_over_http(url: str, number: int, pace: float, over: threading.Event) 
     return work
 
 
-def measure(root: Path, pace: float, site_program: list[str]) -> None:
+def measure(root: Path, pace: float) -> None:
     workspace = Workspace.open(root)
     database, tagged = workspace.database, enumerate(draw_tags(workspace, NEW_PHOTOS, seed=2))
     uploads = [SandboxPhoto(str(n), tags) for n, tags in tagged]
@@ -235,8 +228,8 @@ def measure(root: Path, pace: float, site_program: list[str]) -> None:
     with Sandbox(uploads, Quirks(delay=CALL_SECONDS)) as sandbox, ThreadPoolExecutor(10) as threads:
         os.environ.update(sandbox.environment)
         with (
-            command(site_program, root, "review", "serve", "--port", "0") as site,
-            command(_PROGRAM, root, "crawl") as crawl,
+            command(root, "review", "serve", "--port", "0") as site,
+            command(root, "crawl") as crawl,
         ):
             url, team, before = site.stdout.readline().split()[-1], [], stored()
             over = threading.Event()
@@ -280,17 +273,13 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=1_400_000)
     parser.add_argument("--pace", type=float, default=SECONDS_A_PAIR, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, help="keep the generated workspace here, and reuse it")
-    parser.add_argument(
-        "--recount-in-thread", action="store_true", help="to see what the recount's process earns"
-    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if not (kept := options.keep or Path(folder, "generated")).exists():
             prepare(kept, options.photos)
             store_first_sheets(Workspace.open(kept))
         shutil.copytree(kept, root := Path(folder, "workspace"), copy_function=_link_or_copy)
-        program = _RECOUNTING_IN_A_THREAD if options.recount_in_thread else _PROGRAM
-        measure(root, options.pace, program)
+        measure(root, options.pace)
 
 
 def _link_or_copy(source: str, target: str) -> None:

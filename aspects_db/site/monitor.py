@@ -9,12 +9,12 @@ from aspects_db.db.answers import last_reply, load_replies
 from aspects_db.db.review import downloads_stamp, last_approval, load_events, photos_stamp
 from aspects_db.errors import AspectsDbError
 from aspects_db.events import Event
+from aspects_db.pipeline.release.ledger import read_past
 from aspects_db.pipeline.review.board import Board
 from aspects_db.pipeline.review.suggestions import SUGGESTIONS_FILE, Suggestion, load_suggestions
 from aspects_db.pipeline.rules.answers import standing
 from aspects_db.pipeline.rules.verdicts import Words, replay
-from aspects_db.pipeline.snapshot import with_new_downloads
-from aspects_db.site.recount import recount, recount_apart
+from aspects_db.pipeline.snapshot import take_snapshot, with_new_downloads
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.folder import GUIDE_FILE, SPEC_FILE
 
@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.5
 _REST = 4  # times as long as the work took, which leaves most of a core to a running crawl
-_FEW_PHOTOS = 10_000  # counted in less time than a process takes to start
+
+
+def recount(root: Path) -> Board:
+    workspace = Workspace.open(root)
+    return Board.of(take_snapshot(workspace, read_past(workspace).taken_down))
 
 
 class Monitor:
@@ -103,8 +107,7 @@ class Monitor:
             if (spec, photos) != (self._spec_stamp, self._photos_stamp):
                 # Should this fail, it is tried again after a rest, or when the spec next changes.
                 self._spec_stamp, self._photos_stamp = spec, ()
-                few = board.snapshot.stored < _FEW_PHOTOS
-                board = recount(self.root) if few else recount_apart(self.root, self._stop)
+                board = recount(self.root)
             elif (downloads, reply) != (self._downloads_stamp, self._last_reply):
                 snapshot = board.snapshot
                 with self._opened.database.read() as connection:

@@ -6,7 +6,6 @@ from PIL import Image
 from aspects_db.db.photos import Photo
 from aspects_db.pipeline.review.suggestions import Suggestion, save_suggestions
 from aspects_db.sandbox import Dead, Generated, Sandbox, SandboxPhoto
-from aspects_db.site import monitor
 from aspects_db.workspace import Workspace
 from tests.photos import TWO_CELLS, add_photos, edit_spec, release, store
 from tests.site.support import log, photo_ids, states, words_of
@@ -118,8 +117,7 @@ def test_the_site_follows_new_photos_and_the_spec(workspace, serve, sign_in):
     assert "not valid TOML" in reviewer.approve(reviewer.basis(), "skip").text
 
 
-def test_a_large_workspace_is_recounted_in_another_process(workspace, serve, sign_in, monkeypatch):
-    monkeypatch.setattr(monitor, "_FEW_PHOTOS", 0)
+def test_a_vote_on_a_pair_that_left_the_spec_is_kept(workspace, serve, sign_in):
     add_photos(workspace, TWO_CELLS)
     reviewer = sign_in(serve(workspace))
     edit_spec(workspace, 'right = ["big"]', 'right = ["huge"]')
