@@ -58,29 +58,38 @@ def test_nouns_that_share_photos_are_searched_and_the_bound_is_true(undivided):
     assert f"none has more than {bound.cells}" in bound.describe(images, cells)
 
 
-_ENDLESS = """
-import sys
-from aspects_db.pipeline.rules.balance import balancing, program
+_SOLVING = """
+import runpy
+import numpy as np
+from aspects_db.cli import main
+from aspects_db.pipeline.rules.balance import program
+from scipy.optimize import LinearConstraint, milp
 from tests.rules.test_thin import solve
-def announce(*arguments, milp=program.milp, **options):
+
+def split_evenly(*arguments, **options):
+    weights = np.random.default_rng(0).integers(100, size=({rows}, 10 * {rows}))
+    halves = LinearConstraint(weights, *[weights.sum(axis=1) // 2] * 2)
     print(flush=True)
-    return milp(*arguments, **options)
-balancing.FEW_COMPETING, program.NODES, program.milp = 1000, 10**9, announce
-try:
-    solve(32, 0.5)
-except KeyboardInterrupt:
-    sys.exit(7)
+    while True:
+        milp(np.zeros(10 * {rows}), integrality=1, bounds=(0, 1), constraints=halves)
+
+program.milp = split_evenly
+main.command("solve")(lambda: solve(1, 0))
+runpy.run_module("aspects_db", run_name="__main__")
 """
 
 
-def test_ctrl_c_ends_the_process_while_the_solver_works():
-    """This program would take hours, and the solver itself listens for no signal."""
-    with subprocess.Popen([sys.executable, "-c", _ENDLESS], stdout=subprocess.PIPE) as process:
+@pytest.mark.parametrize("rows", [8, 1], ids=["for hours", "and returns during the exit"])
+def test_ctrl_c_ends_a_command_cleanly_while_the_solver_works(rows):
+    """The solver is given a market split problem, which is as hard as it has rows."""
+    command = [sys.executable, "-c", _SOLVING.format(rows=rows), "solve"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline()
             with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(2)
+                process.wait(1)
             process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 7
+            _, said = process.communicate(timeout=60)
+            assert (process.returncode, said.strip()) == (1, b"Aborted!")
         finally:
             process.kill()
