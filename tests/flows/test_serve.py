@@ -54,6 +54,10 @@ class Served:
     def state(self, run):
         return self.ask(f"flow_runs/{run}", "GET")["state"]
 
+    def starts(self, run):
+        states = self.ask(f"flow_run_states/?flow_run_id={run}", "GET")
+        return [state["type"] for state in states].count("RUNNING")
+
     def wait_for(self, run, name):
         def settled():
             time.sleep(0.4)  # asking more often takes a core from the run
@@ -159,6 +163,7 @@ def test_run_suspend_restart_approve_answer_release(
         served.shows(f"The run {name} is waiting for 8 answers")
         edit_spec(workspace, "pair_min = 2", "pair_min = 1")
         served.wait_for(other := served.start("build-aspects-db"), "Suspended")
+        starts = served.starts(run), served.starts(other)
 
     assert not list(workspace.releases_path.glob("v*"))
     cli(*approve)
@@ -167,7 +172,8 @@ def test_run_suspend_restart_approve_answer_release(
     sandbox.calls.clear()
     with serving(workspace, installed, tmp_path / "second.log") as served:
         eventually(lambda: served.log.read_text().count("more answers") == 2)
-        assert served.log.read_text().count("Running") == 1  # too few answers resume nothing
+        # The approval resumes one run, and too few answers do not resume the other.
+        assert (served.starts(run), served.starts(other)) == (starts[0], starts[1] + 1)
         served.ask(f"flow_runs/{other}", "DELETE")  # which holds up no other run
         answer_all(workspace, TRUTH)
         served.wait_for(run, "Completed")
