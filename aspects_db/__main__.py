@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -22,6 +23,8 @@ def _run() -> None:
                 sys.stdout.flush()
             os._exit(status)
 
+    # Searching the libraries' objects for garbage at exit would add a third of a second.
+    atexit.register(gc.freeze)
     try:
         main()
     except SystemExit as end:

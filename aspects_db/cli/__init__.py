@@ -3,8 +3,6 @@
 Command modules import the stages inside their commands, which keeps `--help` quick.
 """
 
-import atexit
-import gc
 import importlib
 import pkgutil
 from pathlib import Path
@@ -19,11 +17,6 @@ from aspects_db.version import __version__
 
 
 class _Program(click.Group):
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        # Searching the libraries' objects for garbage at exit would add a third of a second.
-        atexit.register(gc.freeze)
-        return super().__call__(*arguments, **options)
-
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
