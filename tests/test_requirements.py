@@ -28,7 +28,8 @@ def test_every_dependency_has_a_lower_bound():
         ("prefect", "3.6.23"),
         ("filelock", "3.13.4"),
         ("nltk", "3.9"),
-        ("timm", "1.0.15"),
+        ("timm", "1.0.25"),
+        ("click", "8.2.0"),
         ("scipy", "1.14.1"),
     ],
 )

@@ -74,7 +74,11 @@ def tiny_siglip(folder):
     config = transformers.SiglipConfig(text_config=text, vision_config=_VISION)
     transformers.SiglipModel(config).save_pretrained(folder)
     transformers.SiglipImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>")
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=words,
+        pad_token="<pad>",
+        model_input_names=["input_ids", "attention_mask"],  # SigLIP takes no token_type_ids
+    )
     tokenizer.save_pretrained(folder)
     return str(folder)
 
