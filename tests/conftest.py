@@ -6,7 +6,7 @@ import pytest
 import tenacity
 from hypothesis import HealthCheck, settings
 
-from aspects_db.pipeline.sources.flickr import client
+from aspects_db.pipeline.sources import service
 from aspects_db.sandbox import Quirks, Sandbox
 from aspects_db.workspace import Workspace
 from tests.support import SPEC
@@ -15,7 +15,7 @@ os.environ.update(
     DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false", HF_HUB_DISABLE_TELEMETRY="1"
 )
 for name in list(os.environ):
-    if name.startswith(("FLICKR_", "ASPECTS_DB_", "PREFECT_API_")):
+    if name.startswith(("FLICKR_", "COMMONS_", "ASPECTS_DB_", "PREFECT_API_")):
         del os.environ[name]
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
@@ -47,7 +47,7 @@ def workspace(make_workspace):
 @pytest.fixture
 def serve(monkeypatch):
     """Start a sandbox and point the settings at it."""
-    monkeypatch.setattr(client, "BACK_OFF", tenacity.wait_none())
+    monkeypatch.setattr(service, "BACK_OFF", tenacity.wait_none())
     with ExitStack() as running:
 
         def start(photos=(), quirks=None, **options):

@@ -10,7 +10,8 @@ import tenacity
 
 from aspects_db.db.crawl import claim_call
 from aspects_db.errors import AspectsDbError
-from aspects_db.pipeline.sources.flickr import budget, client, crawl
+from aspects_db.pipeline.sources import budget, service
+from aspects_db.pipeline.sources.flickr import crawl
 from aspects_db.sandbox import Quirks, faults
 from tests.flickr.support import edited, ids, stored, uploads
 from tests.support import COMMAND, cli
@@ -39,7 +40,7 @@ def test_retries_a_passing_fault(workspace, serve, fault):
 
 
 def test_retries_a_stall(workspace, serve, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUTS", (5, 0.5))
+    monkeypatch.setattr(service, "TIMEOUTS", (5, 0.5))
     sandbox = serve(uploads(3))
     sandbox.script_api(faults.stall(5))
     assert crawl(workspace).new_photos == 3
@@ -50,12 +51,12 @@ def test_retries_a_stall(workspace, serve, monkeypatch):
 def waits(monkeypatch):
     """The real back-off, noted and not slept."""
     noted = []
-    monkeypatch.setattr(client, "BACK_OFF", REAL_BACK_OFF)
+    monkeypatch.setattr(service, "BACK_OFF", REAL_BACK_OFF)
     monkeypatch.setattr(tenacity.nap, "time", SimpleNamespace(sleep=noted.append))
     return noted
 
 
-REAL_BACK_OFF = client.BACK_OFF
+REAL_BACK_OFF = service.BACK_OFF
 
 
 def test_backs_off_through_a_run_of_faults(workspace, serve, waits):
