@@ -41,6 +41,9 @@ class Photo:
     file: str | None = None
     owner_name: str | None = None
     origin: str = field(default=Origin.TABLE.value, compare=False)
+    caption: str | None = None  # one to a line
+    description: str | None = None
+    annotations: str | None = None  # "adjective noun" labels, in clean form, sorted, between spaces
 
     @property
     def key(self) -> PhotoKey:
@@ -130,14 +133,16 @@ def count_photos(connection: Connection) -> int:
     return connection.scalar(select(func.count()).select_from(photos)) or 0
 
 
-def scan_photos(connection: Connection) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Every photo's (id, source, photo_id, owner, license, tags), in flat memory."""
-    columns = photos.c["id", "source", "photo_id", "owner", "license", "tags"]
+def scan_photos(
+    connection: Connection, more: Sequence[str] = ()
+) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Every photo's (id, source, photo_id, owner, license, *more, tags), in flat memory."""
+    columns = photos.c["id", "source", "photo_id", "owner", "license", *more, "tags"]
     return scan(connection, select(*columns))
 
 
 def scan_for_pairs(
-    connection: Connection, marked: Iterable[tuple[str, str]]
+    connection: Connection, marked: Iterable[tuple[str, str]], more: Sequence[str]
 ) -> Iterator[Sequence[Any]]:
     """As `scan_photos`. One whose marks were dropped also gets the tags that its own may have been.
 
@@ -148,7 +153,7 @@ def scan_for_pairs(
         if bare != tag:
             restored.setdefault(bare, set()).add(tag)
     if not restored:
-        return scan_photos(connection)
+        return scan_photos(connection, more)
     older = set(connection.scalars(select(photos.c.id).where(photos.c.marks_dropped)))
 
     def with_marks(tags: list[str]) -> str:
@@ -156,8 +161,20 @@ def scan_for_pairs(
 
     return (
         (*row[:-1], with_marks(row.tags.split())) if row.id in older else row
-        for row in scan_photos(connection)
+        for row in scan_photos(connection, more)
     )
+
+
+def scan_before_captions(connection: Connection) -> Iterator[str]:
+    """The tags of each photo that was last imported before captions were kept."""
+    older = select(photos.c.tags).where(photos.c.before_captions)
+    return (tags for (tags,) in scan(connection, older))
+
+
+def note_imported_again(connection: Connection, keys: Iterable[PhotoKey]) -> None:
+    for among in _among(keys):
+        older = update(photos).where(among, photos.c.before_captions)
+        connection.execute(older.values(before_captions=False))
 
 
 def rows_taken_down(connection: Connection, taken: TakenDown) -> list[int]:

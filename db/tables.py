@@ -41,6 +41,11 @@ photos = Table(
     Column("origin", Text, nullable=False, server_default="table"),  # a photos.Origin
     # Stored before revision 0003, when cleaning a tag dropped its combining marks.
     Column("marks_dropped", Boolean, nullable=False, server_default=false()),
+    Column("caption", Text),  # one to a line
+    Column("description", Text),
+    Column("annotations", Text),  # a collection's own labels, written as the tags are
+    # Last imported before revision 0005, when a caption was not kept, but its pairs were as tags.
+    Column("before_captions", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("source", "photo_id", name="photos_identity"),
 )
 

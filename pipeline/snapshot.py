@@ -15,6 +15,7 @@ from aspects_db.db.photos import count_photos, rows_taken_down, scan_for_pairs
 from aspects_db.db.review import Stamp, downloads_stamp, last_approval, load_events
 from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.pipeline.rules.answers import standing
+from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.verdicts import replay
@@ -23,28 +24,24 @@ from aspects_db.workspace.lexicon import current_lexicon
 
 _BATCH = 10_000
 _TEXT, _REPEATED = pa.large_string(), pa.dictionary(pa.int32(), pa.string())
-_PHOTOS = {
-    "source": _REPEATED,
-    "photo_id": _TEXT,
-    "owner": _TEXT,
-    "license": _REPEATED,
-    "tags": _TEXT,
-}
+_PHOTOS = {"source": _REPEATED, "photo_id": _TEXT, "owner": _TEXT, "license": _REPEATED}
 _OUTCOMES = {"problem": _TEXT, "phash": _TEXT}
 
 
 def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snapshot:
     """`taken` stands in for the takedowns in the database."""
     lexicon, spec = current_lexicon(workspace), workspace.spec
-    pairs = lexicon.pairs()
-    marked = [(pair.tag_without_marks, pair.tag) for pair in pairs]
+    matcher = Matcher.of(lexicon, spec)
+    marked = [(pair.tag_without_marks, pair.tag) for pair in matcher.pairs]
+    more = [name for name in matcher.columns if name != "tags"]
+    columns = _PHOTOS | dict.fromkeys([*more, "tags"], _TEXT)
     with workspace.database.read() as connection:
         gone = rows_taken_down(connection, taken or load_taken_down(connection))
         batches = (
             batch.append_column("taken_down", [np.isin(batch["row"], gone)])
-            for batch in _in_batches(scan_for_pairs(connection, marked), _PHOTOS)
+            for batch in _in_batches(scan_for_pairs(connection, marked, more), columns)
         )
-        pool = gather_pool(batches, pairs, spec.release.seed)
+        pool = gather_pool(batches, matcher, spec.release.seed)
         return Snapshot(
             spec=spec,
             lexicon=lexicon,

@@ -10,9 +10,10 @@ from aspects_db.db.photos import Photo, save_photos
 from aspects_db.pipeline.release.building import build
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.review.approval import approve
+from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.rules.pool import gather_pool
 from aspects_db.sandbox import Generated
-from aspects_db.spec import clean_tag
+from aspects_db.spec import Matching, clean_tag
 from aspects_db.workspace import Workspace
 
 TWO_CELLS = {"young dog": 10, "old dog": 12, "small dog": 11, "big dog": 10}
@@ -65,8 +66,10 @@ def pool_of(records, pairs, seed=0, source="table"):
         "license": ["4"] * len(ids),
         "taken_down": [False] * len(ids),
         "tags": list(map(" ".join, tags)),
+        "annotations": pa.nulls(len(ids), pa.string()),
     }
-    return gather_pool([pa.table(table)], pairs, seed)
+    matcher = Matcher(pairs, Matching(fields=["tags"]), {pair.noun: pair.noun for pair in pairs})
+    return gather_pool([pa.table(table)], matcher, seed)
 
 
 def on_sides(side):

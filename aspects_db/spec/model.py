@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from aspects_db.spec.baselines import Baselines
+from aspects_db.spec.matching import Matching
 from aspects_db.spec.table import (
     Count,
     Table,
@@ -23,6 +24,7 @@ from aspects_db.spec.table import (
 from aspects_db.spec.words import cell_name, clean_tag, plain_word
 
 ExportFormat = Literal["imagefolder", "parquet", "webdataset", "urls"]
+LiveSource = Literal["flickr", "commons"]
 Split = Literal["train", "dev", "test"]
 MAX_SEED_PAIRS = 1_000_000
 
@@ -74,7 +76,17 @@ def _as_schedule(value: object) -> object:
 Scheduled = Annotated[Schedule | None, BeforeValidator(_as_schedule)]
 
 
+def _as_names(value: object) -> object:
+    names = as_list(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return sorted({name.strip().lower() for name in names})
+    return names
+
+
 class Crawl(Table):
+    sources: Annotated[list[LiveSource], BeforeValidator(_as_names), Field(min_length=1)] = [
+        "flickr"
+    ]
     licenses: Annotated[list[Annotated[int, Field(ge=0, le=16)]], Field(min_length=1)] = list(
         range(1, 17)
     )
@@ -105,19 +117,12 @@ class Review(Table):
     asked_twice: Annotated[float, Field(ge=0, le=1)] = 0.1
 
 
-def _as_splits(value: object) -> object:
-    names = as_list(value)
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return sorted({name.strip().lower() for name in names})
-    return names
-
-
 class Release(Table):
     seed: int = 0
     splits: list[Annotated[float, Field(ge=0)]] = [0.5, 0.2, 0.3]
     zero_shot: Texts = []
     split_by: Literal["image", "owner"] = "image"
-    verified: Annotated[list[Split], BeforeValidator(_as_splits)] = []
+    verified: Annotated[list[Split], BeforeValidator(_as_names)] = []
     description: str = ""
     exports: Annotated[list[ExportFormat], BeforeValidator(as_list)] = []
 
@@ -138,6 +143,7 @@ class Spec(Table):
     nouns: dict[str, Words]
     aspects: Annotated[dict[str, Aspect], Field(min_length=1)]
     thesaurus: Thesaurus = Thesaurus()
+    matching: Matching = Matching()
     crawl: Crawl = Crawl()
     filters: Filters = Filters()
     review: Review = Review()
@@ -184,7 +190,7 @@ class Spec(Table):
         if not self.noun_list:
             raise ValueError('nouns: name at least one, as in animals = ["dog"]')
         seeds = sum(len(aspect.left) + len(aspect.right) for aspect in self.aspects.values())
-        if seeds * len(self.noun_list) > MAX_SEED_PAIRS:
+        if seeds * len(self.matching.noun_names(self.noun_list)) > MAX_SEED_PAIRS:
             raise ValueError(f"nouns times adjectives may be at most {MAX_SEED_PAIRS:,}.")
         known = self._cells_by_name() if self.release.zero_shot else {}
         for cell in self.release.zero_shot:

@@ -52,7 +52,7 @@ def approve_snapshot(
         review = replay(events, needed)
         approval = Approval(
             last_event=review.last_event,
-            digest=approval_digest(snapshot.lexicon, snapshot.spec.filters, review),
+            digest=approval_digest(snapshot.lexicon, snapshot.spec, review),
             pending=pending if funnel.pending else None,
             reviewer=reviewer,
         )
@@ -66,7 +66,7 @@ def is_approved(workspace: Workspace) -> bool:
     with workspace.database.read() as connection:
         approval, events = last_approval(connection), load_events(connection)
     review = replay(events, workspace.spec.review.reviewers_per_pair)
-    return why_unapproved(approval, review, lexicon, workspace.spec.filters) is None
+    return why_unapproved(approval, review, lexicon, workspace.spec) is None
 
 
 def require_approval(snapshot: Snapshot) -> Approval:

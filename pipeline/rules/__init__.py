@@ -1,7 +1,7 @@
 """The dataset rules, as functions from tables to tables. They touch no database, file or clock.
 
 Rule  File                     Settles
-1     pool                     which photos carry which pairs, and their ranks
+1, 11 matching, language, pool which photos carry which pairs, and their ranks
 2, 3  usable, licenses         which photos count, and for which pairs
 4     thresholds, filters      which pairs survive
 5     verdicts, queue          which pairs wait for review, and in what order

@@ -1,7 +1,7 @@
-"""Rule 1 and the ranking: which photos carry which pairs, and in what order they are drawn."""
+"""The photos that carry a pair, in the order in which they are drawn."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from aspects_db.pipeline.rules.matching import Evidence, Matcher
 from aspects_db.thesaurus.lexicon import RIGHT, Pair
 
 Cell = tuple[str, str]
@@ -19,6 +19,7 @@ Cell = tuple[str, str]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 NO_OWNER = -1
+_KEPT = ["row", "source", "photo_id", "owner", "license", "taken_down"]
 SIDE = ["cell", "polarity"]
 
 
@@ -28,16 +29,24 @@ class Pool:
 
     The rules name a photo, a pair and a cell by its position in `photos`, `pairs` and `cells`.
     A photo's position is its rank. A link says that one photo carries one pair.
+    Links are sorted by photo, and a photo's by evidence.
     """
 
     pairs: list[Pair]
     cells: list[Cell]
     groups: pd.DataFrame  # for each pair: polarity, and the number of its pair, cell, noun, aspect
     photos: pd.DataFrame  # row (in the database), source, photo_id, owner, license, taken_down
-    links: pd.DataFrame  # photo, pair, cell, polarity, owner (a number, or NO_OWNER); sorted
+    links: pd.DataFrame  # photo, pair, cell, polarity, owner (a number or NO_OWNER), evidence
 
     @classmethod
-    def of(cls, pairs: list[Pair], photos: pd.DataFrame, photo: Integers, pair: Integers) -> Self:
+    def of(
+        cls,
+        pairs: list[Pair],
+        photos: pd.DataFrame,
+        photo: Integers,
+        pair: Integers,
+        evidence: Integers | Evidence = Evidence.TAG,
+    ) -> Self:
         """`photo` and `pair` hold the two ends of each link."""
         names = pd.DataFrame(pairs, columns=list(Pair._fields))
         groups = (
@@ -57,6 +66,7 @@ class Pool:
             "photo": photo.astype(np.int32),
             **{name: groups[name].to_numpy()[pair] for name in ("pair", *SIDE)},
             "owner": pd.factorize(photos["owner"])[0].astype(np.int32)[photo],
+            "evidence": np.full(len(photo), evidence, np.int8),
         }
         cells = sorted({(one.noun, one.aspect) for one in pairs})
         return cls(pairs, cells, groups, photos, pd.DataFrame(links, copy=False))
@@ -98,37 +108,40 @@ def rank(seed: int | str, source: str, photo_id: str) -> bytes:
     return hashlib.blake2b(f"{seed}\0{source}\0{photo_id}".encode(), digest_size=16).digest()
 
 
-def gather_pool(batches: Iterable[pa.Table], pairs: Sequence[Pair], seed: int) -> Pool:
-    """Match photos against the lexicon's sorted pairs. There must be a batch, even if empty.
+def gather_pool(batches: Iterable[pa.Table], matcher: Matcher, seed: int) -> Pool:
+    """Match and rank photos: by their strongest evidence, and then by `rank`.
 
-    A batch has the columns of `Pool.photos`, and `tags`: in clean form, separated by spaces.
+    A batch has the columns of `Pool.photos` and of the matcher. There must be one, even if empty.
     """
-    tags = pd.Series([pair.tag for pair in pairs], dtype="string")
-    lexicon = tags.index.to_series().groupby(tags).agg(list)  # two pairs can share a tag
-    known, meant = pa.array(lexicon.index), pa.array(lexicon.tolist(), pa.list_(pa.int32()))
     tables, found, ranks, count = [], [], [], 0
     for batch in batches:
-        said = pc.split_pattern(batch["tags"].combine_chunks(), " ")
-        named = meant.take(pc.index_in(pc.list_flatten(said), known))
-        rows = pc.list_parent_indices(said).take(pc.list_parent_indices(named))
-        matched, photo = np.unique(rows, return_inverse=True)
-        tables.append(kept := batch.drop_columns("tags").take(matched))
-        found.append(np.array([photo + count, pc.list_flatten(named)], np.int32))
+        links = matcher.links(batch)
+        matched, photo = np.unique(links["photo"], return_inverse=True)
+        tables.append(kept := batch.select(_KEPT).take(matched))
+        found.append(np.array([photo + count, links["pair"], links["evidence"]], np.int32))
         keys = zip(kept["source"].to_numpy(), kept["photo_id"].to_numpy(), strict=True)
         ranks.append(np.array([rank(seed, *key) for key in keys], "S16"))
         count += len(matched)
 
+    photo, pair, evidence = np.concatenate(found, axis=1)
+    strongest = np.full(count, max(Evidence), np.int8)
+    np.minimum.at(strongest, photo, evidence.astype(np.int8))
     order = np.concatenate(ranks).argsort()
+    order = order[strongest[order].argsort(kind="stable")]
     photos = pa.concat_tables(tables).take(order).to_pandas()
-    del tables, ranks
+    del tables, ranks, found
     pa.default_memory_pool().release_unused()
-    photo, pair = np.concatenate(found, axis=1)
     present = np.unique(pair)
-    photo, pair = _sorted_links(order.argsort()[photo], present.searchsorted(pair))
-    return Pool.of([pairs[n] for n in present], photos, photo, pair)
+    ends = _sorted_links(order.argsort()[photo], present.searchsorted(pair), evidence)
+    return Pool.of([matcher.pairs[n] for n in present], photos, *ends)
 
 
-def _sorted_links(photo: Integers, pair: Integers) -> tuple[Integers, Integers]:
-    """By rank and then by pair, with no repeats. As one number each, they sort far sooner."""
-    links = np.sort(photo << 32 | pair)
-    return np.divmod(links[np.diff(links, prepend=-1) > 0], 1 << 32)
+def _sorted_links(
+    photo: Integers, pair: Integers, evidence: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """Each link once, with its strongest evidence. As one number each, they sort far sooner."""
+    links = np.sort(photo << 32 | pair << 2 | evidence)
+    links = links[np.diff(links >> 2, prepend=-1) > 0]
+    low = (1 << 30) - 1
+    links = np.sort(links >> 32 << 32 | (links & 3) << 30 | links >> 2 & low)
+    return links >> 32, links & low, links >> 30 & 3

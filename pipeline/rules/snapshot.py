@@ -94,7 +94,7 @@ class Snapshot:
     @property
     def why_unapproved(self) -> str | None:
         """Rule 6."""
-        return why_unapproved(self.approval, self.review, self.lexicon, self.spec.filters)
+        return why_unapproved(self.approval, self.review, self.lexicon, self.spec)
 
     def pairs_with(self, *verdicts: Kind) -> set[int]:
         numbers, given = self.pool.numbers, self.review.verdicts

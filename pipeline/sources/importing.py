@@ -14,9 +14,9 @@ from pathlib import Path
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
 from aspects_db.parallel import cluster, run_batches
+from aspects_db.pipeline.rules.language import PairFinder
 from aspects_db.pipeline.rules.licenses import read_license
 from aspects_db.pipeline.sources import table, values
-from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
 from aspects_db.pipeline.sources.replacing import replace_spooled
 from aspects_db.pipeline.sources.saving import Tally, merge_spooled
@@ -164,7 +164,7 @@ class _TableReading:
     def __init__(self, layout: TableLayout, pairs: Sequence[Pair]) -> None:
         self._layout = layout
         self.pair_tags = {pair.tag for pair in pairs}
-        self._finder = PairFinder(pairs)
+        self._finder = PairFinder({p.adjective for p in pairs}, {p.noun: p.noun for p in pairs})
         self._unknown: defaultdict[str, Examples] = defaultdict(Examples)
         self.report = ImportReport(encoding=layout.encoding)
         self.pairs_if_spaced = Examples()
@@ -186,9 +186,9 @@ class _TableReading:
                 self._doubtful_owners.add(line, photo.owner)
             if not self._layout.space_separated:
                 self._note_separators(line, row["tags"], len(photo.tags), matched)
-            if row["text"] and (found := self._finder.tags_in(row["text"])):
-                photo, matched = replace(photo, tags=photo.tags | found), True
-            if "tags" not in fields:
+            if photo.caption and self._finder.pairs_in(photo.caption):
+                matched = True
+            if fields.isdisjoint(("tags", "caption")):
                 self.report.rows_without_tags += 1
             elif matched:
                 self.report.rows_with_pair += 1
@@ -224,8 +224,8 @@ class _TableReading:
 
     def likely_fix(self) -> str:
         if self._layout.text_column:
-            return "Check --text-column, or add these words to the spec and import again."
-        if any(map(self._finder.tags_in, self.report.without_pair.lines)):
+            return "Check --text-column, or add these words to the spec."
+        if any(map(self._finder.pairs_in, self.report.without_pair.lines)):
             heading = self._layout.columns.get("tags", "tags")
             return (
                 "A pair is one whole tag, and commas separate the tags. To find pairs inside "

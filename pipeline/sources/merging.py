@@ -8,9 +8,10 @@ from typing import Any
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
 from aspects_db.db.photos import Photo
+from aspects_db.pipeline.rules.language import MAX_TEXT
 from aspects_db.pipeline.rules.licenses import read_license, strictest
 
-_DETAILS = ("title", "owner", "owner_name", "license", "uploaded", "page_url")
+_DETAILS = ("title", "owner", "owner_name", "license", "uploaded", "page_url", "description")
 
 
 def place(photo: Photo) -> tuple[str | None, str | None]:
@@ -51,7 +52,7 @@ def merge(known: Photo, row: Photo) -> Photo:
     return replace(
         known,
         **details,
-        tags=known.tags | row.tags,
+        **_said(known, row),
         image_url=row.image_url or known.image_url,
         file=row.file or _if_there(known.file),
     )
@@ -62,7 +63,7 @@ def complete(known: Photo, row: Photo) -> Photo:
     blanks = [name for name in (*_DETAILS, "image_url") if getattr(known, name) is None]
     return replace(
         known,
-        tags=known.tags | row.tags,
+        **_said(known, row),
         file=_if_there(known.file) or row.file,
         **{name: getattr(row, name) for name in blanks},
     )
@@ -72,6 +73,17 @@ def disagreements(known: Photo, row: Photo) -> list[str]:
     """The details for which each has a value, and not the same one."""
     known, row = (replace(one, license=read_license(one.license).name) for one in (known, row))
     return [name for name in _DETAILS if len(_given(name, known, row)) == 2]
+
+
+def _said(*photos: Photo) -> dict[str, Any]:
+    """All of their tags, captions and annotations."""
+    captions = {line for text in _given("caption", *photos) for line in text.splitlines()}
+    labels = {label for text in _given("annotations", *photos) for label in text.split()}
+    return {
+        "tags": frozenset().union(*(photo.tags for photo in photos)),
+        "caption": "\n".join(sorted(captions))[:MAX_TEXT] or None,
+        "annotations": " ".join(sorted(labels)) or None,
+    }
 
 
 def _given(name: str, *photos: Photo) -> set[Any]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.rules.language import MAX_TEXT
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.tables import BadRow, read_rows
 from aspects_db.pipeline.tables.rows import quoted
@@ -30,7 +31,7 @@ _HEADINGS = {
     "page_url": ["page_url"],
 }
 _BLANK = dict.fromkeys([*_HEADINGS, "text"], "")
-_FIELD_OF = {"url": "image_url", "text": "tags"}
+_FIELD_OF = {"url": "image_url", "text": "caption"}
 
 
 @dataclass(frozen=True)
@@ -127,4 +128,5 @@ def _photo(
         image_url=url,
         file=file,
         owner_name=values.as_name(row["owner_name"]),
+        caption=row["text"][:MAX_TEXT] or None,
     )

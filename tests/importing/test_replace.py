@@ -78,7 +78,7 @@ def test_a_correction_needs_only_the_id_and_what_changes(workspace, correct, sto
     assert stored() == {"1": replace(REX, license="CC0"), "2": other}
     assert "has no column 'tags' or" in correct("id,tgas\n1,park\n", status=2).stderr
     correct("id,caption\n1,A young dog\n", "--text-column", "caption")
-    assert stored()["1"].tags == {"youngdog"}
+    assert (stored()["1"].caption, stored()["1"].tags) == ("A young dog", REX.tags)
 
 
 def test_each_json_line_corrects_only_its_own_keys(workspace, correct, stored):

@@ -224,7 +224,7 @@ def test_column_mapping_and_captions(run, stored):
     table = f"Photo No,link,About\n1,{URL},Two big old dogs\n"
     options = "--column", "id=photo no", "--column", "url=link", "--text-column", "about"
     run(table, *options)
-    assert stored()["1"].tags == {"bigdog", "olddog"}
+    assert stored()["1"].caption == "Two big old dogs"
     assert "no column 'by'" in run(table, *options, "--column", "owner=by", status=2).stderr
 
 

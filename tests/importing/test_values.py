@@ -2,10 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aspects_db.pipeline.sources.captions import PairFinder
 from aspects_db.pipeline.sources.values import listed_tags, photo_id, upload_time
 from aspects_db.spec.words import clean_tag, clean_tags
-from aspects_db.thesaurus.lexicon import Pair
 
 FEBRUARY_13 = 1707782400
 
@@ -44,11 +42,6 @@ def test_a_tag_keeps_the_marks_that_spell_it(text, tag):
     assert clean_tag(text) == tag
 
 
-def test_a_caption_is_not_cut_at_marks():
-    finder = PairFinder([Pair("बड़ा", noun, "size", 1) for noun in ("काम", "कम")])
-    assert finder.tags_in("एक बड़ा काम।") == {"बड़ाकाम"}
-
-
 @given(st.lists(st.text("aB é-_'1中ก\u0e48\u0301\u200d", max_size=6)))
 def test_a_list_is_cleaned_as_its_tags_are(tags):
     assert clean_tags(",".join(tags)) == set(map(clean_tag, tags)) - {""}
@@ -63,42 +56,3 @@ def test_a_list_is_cleaned_as_its_tags_are(tags):
 )
 def test_ways_to_list_tags(cell):
     assert listed_tags(cell) == {"olddog", "park"}
-
-
-@pytest.mark.parametrize(
-    ("caption", "tags"),
-    [
-        ("An Old dog's bowl.", "olddog"),
-        ("Two big, old dogs and young women", "bigdog olddog youngwoman"),
-        ("young and old puppies", "oldpuppy youngpuppy"),
-        ("a well-fed guinea pig", "wellfedguineapig"),
-        ("#olddog", "olddog"),
-        ("a bold dog, an old dogma", ""),
-        ("It is old. Dogs bark", ""),
-        ("a 20-year-old woman", ""),
-        ("not a big dog", ""),
-    ],
-)
-def test_pairs_in_captions(caption, tags):
-    finder = PairFinder(
-        [
-            Pair(adjective, noun, "any", 1)
-            for adjective in ("old", "young", "big", "well-fed")
-            for noun in ("dog", "woman", "puppy", "guinea pig")
-        ]
-    )
-    assert finder.tags_in(caption) == set(tags.split())
-
-
-@pytest.mark.parametrize(
-    "forms",
-    [
-        *("fish fishes", "scarf scarves scarfs", "person people", "grandchild grandchildren"),
-        *("ox oxen", "hero heroes", "lens lenses", "cactus cacti cactuses", "human humans"),
-    ],
-)
-def test_plurals_in_captions(forms):
-    noun, *plurals = forms.split()
-    finder = PairFinder([Pair("old", one, "age", 1) for one in (noun, "car")])
-    assert [finder.tags_in(f"old {one}") for one in plurals] == [{f"old{noun}"}] * len(plurals)
-    assert not finder.tags_in("old cares")

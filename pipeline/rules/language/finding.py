@@ -1,12 +1,13 @@
 """Finding the lexicon's pairs in running text."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 import regex
 from pluralizer import Pluralizer
 
 from aspects_db.spec.words import WORD, clean_tag, spelling
-from aspects_db.thesaurus.lexicon import Pair
+
+MAX_TEXT = 10_000  # characters. What comes after them is neither stored nor read
 
 # Words, and the punctuation that parts them. A hyphen inside a word parts nothing.
 _TOKEN = regex.compile(WORD + r"|[^\w\s-]|(?<!\w)-|-(?!\w)|\n")
@@ -23,21 +24,37 @@ _ENGLISH.add_irregular_rule("lens", "lenses")
 class PairFinder:
     """Finds a noun, singular or plural, after one or more of the lexicon's adjectives."""
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        self._tags = {pair.tag for pair in pairs}
-        self._adjectives = {clean_tag(pair.adjective) for pair in pairs}
-        nouns = sorted({clean_tag(pair.noun) for pair in pairs})
-        self._nouns = {form: noun for noun in nouns for form in _plurals(noun)}
-        self._nouns |= {noun: noun for noun in nouns}
+    def __init__(self, adjectives: Iterable[str], nouns: Mapping[str, str]) -> None:
+        """`nouns` holds each way to write a noun, in the singular, with the noun that it means."""
+        self._adjectives = {clean_tag(word): word for word in adjectives}
+        self._nouns = {clean_tag(form): nouns[name] for name in nouns for form in plurals(name)}
+        self._nouns |= {clean_tag(name): noun for name, noun in nouns.items()}
+        self._hashtags = {
+            start + end: (adjective, noun)
+            for start, adjective in self._adjectives.items()
+            for end, noun in self._nouns.items()
+        }
 
-    def tags_in(self, text: str) -> frozenset[str]:
-        """The tags of its pairs: bigdog and olddog for "two big old dogs"."""
-        words = _TOKEN.findall(spelling(text))
-        found = self._tags.intersection(words)  # hashtags
+    def names_a_noun(self, text: str) -> bool:
+        """Whether some adjective, in the lexicon or not, could give this text a pair."""
+        words = _TOKEN.findall(spelling(text[:MAX_TEXT]))
+        ends = range(1, len(words) + 1)
+        return not self._hashtags.keys().isdisjoint(words) or any(
+            any(_ending_at(words, end, self._nouns)) for end in ends
+        )
+
+    def pairs_in(self, text: str) -> set[tuple[str, str]]:
+        """Its adjectives and nouns: big dog and old dog for "two big old dogs".
+
+        This is called on every stored text, most of which hold no pair.
+        """
+        words = _TOKEN.findall(spelling(text[:MAX_TEXT]))
+        found = {self._hashtags[word] for word in words if word in self._hashtags}
         for end in range(2, len(words) + 1):
             for noun, start in _ending_at(words, end, self._nouns):
-                found.update(one + self._nouns[noun] for one in self._run_before(words, start))
-        return frozenset(found & self._tags)
+                for adjective in self._run_before(words, start):
+                    found.add((self._adjectives[adjective], self._nouns[noun]))
+        return found
 
     def _run_before(self, words: list[str], end: int) -> Iterator[str]:
         """The adjectives of "black and white dog": both, so that it counts for neither side."""
@@ -67,7 +84,7 @@ def _is_cancelled(adjective: str, before: list[str]) -> bool:
     return [word for word in before if word not in _BETWEEN_NOT_AND_ADJECTIVE][-1:] == ["not"]
 
 
-def _plurals(noun: str) -> list[str]:
+def plurals(noun: str) -> list[str]:
     """The usual plural, and a regular one that is also in use: "fish" and "fishes"."""
     regular = (form for form in (f"{noun}s", f"{noun}es") if _ENGLISH.singular(form) == noun)
     return [_ENGLISH.plural(noun), *regular]

@@ -1,0 +1,5 @@
+"""Finding pairs in running text."""
+
+from aspects_db.pipeline.rules.language.finding import MAX_TEXT, PairFinder, plurals
+
+__all__ = ["MAX_TEXT", "PairFinder", "plurals"]
