@@ -11,18 +11,14 @@ from PIL import Image, ImageDraw
 from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import prepare, prepare_image
 from aspects_db.sandbox import Generated
+from tests.images import profiles
+from tests.images.oddities import encode, oriented
 from tests.support import corpus
 
 pytestmark = pytest.mark.filterwarnings("ignore:::PIL.*")
 
 JPEG = Generated(1).jpeg()
 PICTURE = Image.open(io.BytesIO(JPEG)).convert("RGB")
-
-
-def encode(image, format="JPEG", **options):
-    output = io.BytesIO()
-    image.save(output, format, **options)
-    return output.getvalue()
 
 
 def stored(data):
@@ -39,12 +35,6 @@ def stored(data):
 
 def difference(one, other):
     return np.abs(np.asarray(one, float) - np.asarray(other.convert("RGB"), float)).mean()
-
-
-def oriented(value):
-    exif = Image.Exif()
-    exif[0x0112] = value
-    return exif
 
 
 @pytest.mark.parametrize(
@@ -129,7 +119,7 @@ def test_damaged_files_and_unusual_formats_are_undecodable(data):
     assert prepare_image(data) is Problem.UNDECODABLE
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF"])
 def test_no_damage_raises(format):
     chance = random.Random(format)
     sound = encode(PICTURE.resize((24, 18)), format, exif=oriented(6))
@@ -141,6 +131,32 @@ def test_no_damage_raises(format):
         result = prepare_image(bytes(data))
         results.add(result if isinstance(result, Problem) else "stored")
     assert Problem.UNDECODABLE in results
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_more(options):
+    whole = encode(PICTURE.resize((40, 30)), **options)
+    assert prepare_image(whole[:-2])[0] == whole
+    cuts = {prepare_image(whole[:end]) for end in range(len(whole) - 2)}
+    assert cuts == {Problem.UNDECODABLE}
+
+
+def test_a_profile_stays_only_where_the_colours_are_still_its_own():
+    def profile(format, given):
+        return stored(encode(PICTURE, format, icc_profile=given)).info.get("icc_profile")
+
+    assert profile("JPEG", profiles.WIDE) == profiles.WIDE
+    assert profile("PNG", profiles.SRGB) == profiles.SRGB
+    assert profile("PNG", profiles.WIDE) is profile("PNG", b"nonsense") is None
+
+
+@pytest.mark.parametrize(("mode", "given"), [("CMYK", profiles.CMYK), ("RGB", profiles.WIDE)])
+def test_an_image_stored_before_profiles_were_converted_comes_out_the_same(mode, given):
+    data = encode(source := PICTURE.convert(mode), "TIFF", icc_profile=given)
+    kept = given if mode == "RGB" else None
+    earlier = encode(source.convert("RGB"), quality=95, subsampling=0, icc_profile=kept)
+    assert prepare_image(data, hashlib.sha256(earlier).hexdigest())[0] == earlier
+    assert prepare_image(data, "0" * 64)[0] == prepare_image(data)[0] != earlier
 
 
 @pytest.mark.parametrize("size", [(14_000, 14_000), (10_000, 10_000), (9000, 9000), (70_000, 2)])
