@@ -20,10 +20,11 @@ import tomlkit
 from aspects_db.cli.terminal import print_table, progress_bars
 from aspects_db.pipeline.baselines.experiments import describe, plan_experiments
 from aspects_db.pipeline.baselines.learners import make_learner
-from aspects_db.pipeline.baselines.rows import METRICS, ROWS
+from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.pipeline.baselines.running import run_baselines
-from aspects_db.pipeline.baselines.summary import SEVERAL_CELLS, summarise
+from aspects_db.pipeline.baselines.summary import summarise
 from aspects_db.pipeline.baselines.training import train_rows
+from aspects_db.pipeline.evaluation.figures import METRICS, SEVERAL_CELLS
 from aspects_db.pipeline.features import Features
 from aspects_db.spec.baselines import Baselines
 from benchmarks.table_3 import table_3

@@ -90,15 +90,18 @@ def print_whereabouts(built: "Built") -> None:
 
 
 def print_scores(results: "Results") -> None:
-    def table(title: str, models: dict[str, dict[str, float | None]]) -> None:
+    def table(title: str, found: "Results") -> None:
+        models = found["models"]
+        if "statistical" not in models and "guessing" in found:  # that row is the guess
+            models = {"(guessing)": found["guessing"], **models}
         columns = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
         print_table(
             [title, "aspect F1", "polarity", "zero-shot"],
             [[name, *(scores[c] for c in columns)] for name, scores in models.items()],
         )
 
-    table(f"Baselines on {results['features']} features", results["models"])
+    table(f"Baselines on {results['features']} features", results)
     if verified := results.get("verified"):
         count, total = (sum(one["test_cells"].values()) for one in (verified, results))
         click.echo()
-        table(f"On verified images ({count:,} of {total:,} in test)", verified["models"])
+        table(f"On verified images ({count:,} of {total:,} in test)", verified)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from sklearn.preprocessing import StandardScaler
 
-from aspects_db.pipeline.baselines.metrics import Scorer
 from aspects_db.pipeline.baselines.scores import Scores
+from aspects_db.pipeline.evaluation.metrics import Scorer
 from aspects_db.pipeline.features import Features
 
 Weights = dict[str, NDArray[Any]]

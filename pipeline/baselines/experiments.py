@@ -9,6 +9,7 @@ import pandas as pd
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.baselines.examples import ASPECT, POLARITY, Vocabulary
 from aspects_db.pipeline.baselines.rows import split_lists
+from aspects_db.pipeline.evaluation.figures import numbered
 from aspects_db.spec import Spec, cell_name, plain_word
 from aspects_db.spec.table import did_you_mean
 
@@ -57,10 +58,7 @@ def plan_experiments(
     """The standard experiment, then any zero-shot ones."""
     if not {"train", "test"} <= set(manifest["split"]):
         raise BadInput("The release needs both train and test images. See release.splits.")
-    labels = manifest[["adjective", "polarity"]].assign(
-        noun=pd.Index(vocabulary.nouns).get_indexer(pd.Index(manifest["noun"])),
-        aspect=pd.Index(vocabulary.aspects).get_indexer(pd.Index(manifest["aspect"])),
-    )
+    labels = numbered(manifest, vocabulary.nouns, vocabulary.aspects)
     experiments = [_experiment(STANDARD, (ASPECT, POLARITY), labels, manifest["split"])]
     for name, split in _zero_shot_splits(manifest, zero_shot_request(zero_shot)).items():
         _check_aspects_stay(manifest, split)

@@ -11,14 +11,15 @@ from urllib.parse import quote
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from aspects_db.pipeline.baselines.rows import METRICS, ROWS
-from aspects_db.pipeline.baselines.summary import RESAMPLES
+from aspects_db.pipeline.baselines.rows import ROWS
+from aspects_db.pipeline.baselines.summary import CONFIDENT
+from aspects_db.pipeline.evaluation.figures import METRICS, RESAMPLES
 from aspects_db.pipeline.release.format import ReleaseFolder
 
 REPORT_FILE = "report.html"
 _TITLES = dict(zip(METRICS, ("Aspect F1", "Polarity accuracy", "Zero-shot accuracy"), strict=True))
 
-_OURS, _BEST, _PAPER, _RULE = "#3d5a80", "#c2410c", "#98a2b3", "#e7e9ee"
+_OURS, _BEST, _GUESS, _RULE = "#3d5a80", "#c2410c", "#667085", "#e7e9ee"
 
 
 def render_report(results: dict[str, Any], release: ReleaseFolder, out: Path) -> str:
@@ -42,6 +43,7 @@ def render_report(results: dict[str, Any], release: ReleaseFolder, out: Path) ->
         },
         metrics=METRICS,
         titles=_TITLES,
+        confident=CONFIDENT,
         resamples=RESAMPLES,
         plot=_plot_scores(results),
         release_link=link,
@@ -58,15 +60,11 @@ def _plot_scores(results: dict[str, Any]) -> str:
     panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.08})
     for panel, metric in zip(panels, metrics, strict=True):
         for line, (row, one) in enumerate(details.items()):
-            if (paper := ROWS[row].paper[METRICS.index(metric)]) is not None:
-                panel.plot(paper, line, "D", color=_PAPER, fillstyle="none", markersize=5)
             if metric in one:
                 colour = _BEST if row == best else _OURS
                 panel.plot(one[metric]["interval"], [line, line], color=colour, linewidth=1.6)
                 panel.plot(one[metric]["score"], line, "o", color=colour, markersize=5.5)
-        if metric in details.get("statistical", {}):
-            chance = details["statistical"][metric]["score"]
-            panel.axvline(chance, color=_PAPER, linestyle=":", linewidth=1, zorder=0)
+        panel.axvline(results["guessing"][metric], color=_GUESS, linestyle="--", linewidth=1.2)
         panel.set_title(_TITLES[metric], loc="left", fontsize=11, fontweight="bold")
         panel.set_yticks(range(len(details)), titles)
         panel.set_ylim(len(details) - 0.4, -0.6)
@@ -75,11 +73,9 @@ def _plot_scores(results: dict[str, Any]) -> str:
         panel.tick_params(length=0, labelsize=9.5)
         panel.spines[:].set_visible(False)
     keys = [
-        panels[0].plot([], [], "o-", color=_OURS, label="this release, with its 95% interval"),
+        panels[0].plot([], [], "o-", color=_OURS, label="a score, with its 95% interval"),
         panels[0].plot([], [], "o-", color=_BEST, label="the best on dev"),
-        panels[0].plot(
-            [], [], "D", color=_PAPER, fillstyle="none", label="the paper, on other data"
-        ),
+        panels[0].plot([], [], "--", color=_GUESS, label="guessing"),
     ]
     figure.legend(
         handles=[key for (key,) in keys], loc="outside lower right", ncols=3, frameon=False

@@ -9,8 +9,6 @@ from aspects_db.pipeline.features.names import find_trunk, require_models_extra
 from aspects_db.spec.baselines import Baselines
 from aspects_db.spec.table import did_you_mean
 
-METRICS = ("aspect_f1", "polarity_accuracy", "zero_shot_accuracy")
-
 
 class Row(NamedTuple):
     title: str

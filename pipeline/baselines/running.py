@@ -1,4 +1,4 @@
-"""The baselines stage: train on a release, then write the models, the report and results.json."""
+"""Train on a release, then write the models, their predictions, the report and results.json."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from aspects_db.pipeline.baselines.learners import (
     read_inputs,
     training_alone,
 )
+from aspects_db.pipeline.baselines.predictions import write_predictions
 from aspects_db.pipeline.baselines.prompts import embed_pairs
 from aspects_db.pipeline.baselines.report import REPORT_FILE, render_report
 from aspects_db.pipeline.baselines.rows import ROWS, choose_rows
@@ -98,6 +99,7 @@ def run_baselines(
         widths={name: vectors.shape[1] for name, vectors in inputs.items() if vectors.ndim == 2},
     )
     save_models(out, saved, trained.weights)
+    write_predictions(out, rows, trained, experiments, folder.manifest, vocabulary.aspects)
     write_atomically(out / REPORT_FILE, render_report(results, folder, out).encode())
     write_atomically(out / RESULTS_FILE, json.dumps(results, indent=2, allow_nan=False).encode())
     return results

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-Floats = NDArray[np.floating]
+from aspects_db.pipeline.evaluation.figures import hits_of
+from aspects_db.pipeline.evaluation.metrics import Floats as Floats
 
 ANY_NOUN = -1
 
@@ -24,9 +25,6 @@ class Scores(NamedTuple):
     def join(cls, parts: Iterable[Self]) -> Self:
         aspect, polarity, drawn = zip(*parts, strict=True)
         return cls(np.concatenate(aspect), np.concatenate(polarity), drawn[0])
-
-    def of(self, images: NDArray[np.bool]) -> Self:
-        return self._replace(aspect=self.aspect[images], polarity=self.polarity[images])
 
     def aspect_probabilities(self) -> Floats:
         top = self.aspect.max(1, keepdims=True)
@@ -46,8 +44,7 @@ class Scores(NamedTuple):
         return np.asarray(np.nan_to_num(odds) * labels["polarity"].to_numpy())
 
     def hits(self, labels: pd.DataFrame) -> Floats:
-        """1 if right and 0 if wrong. A model with no opinion tosses a coin, which is worth 1/2."""
-        return np.asarray((np.sign(self.margins(labels)) + 1) / 2)
+        return hits_of(self.margins(labels))
 
     def right_probabilities(self) -> Floats:
         return np.asarray(expit(self.polarity))

@@ -1,6 +1,7 @@
 """XResNet's two trainings and their four read-outs; and its heads on a frozen trunk."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from aspects_db.pipeline.baselines.examples import (
 )
 from aspects_db.pipeline.baselines.scores import Scores, class_sides, find_classes, read_out
 from aspects_db.pipeline.baselines.xresnet import Heads, pooled_heads, summed_loss
-from aspects_db.pipeline.features.devices import has_fast_bfloat16
+from aspects_db.pipeline.features.devices import has_fast_bfloat16, precision
 from aspects_db.pipeline.features.encoders import load_timm
 from aspects_db.pipeline.features.names import Model
 
@@ -88,8 +89,8 @@ class Targets:
         }
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+def fast_precision(device: torch.device) -> AbstractContextManager[object]:
+    return precision(device, has_fast_bfloat16(device))
 
 
 def judge_rows(job: TrainingJob, answers: dict[str, Scores]) -> float:

@@ -17,6 +17,7 @@ from aspects_db.pipeline.features.devices import (
     choose_device,
     has_fast_bfloat16,
     is_accelerator,
+    precision,
     side_by_side,
 )
 from aspects_db.pipeline.features.names import Model
@@ -66,7 +67,7 @@ class _BatchRunner:
     @torch.inference_mode()
     def _run(self, batch: list[Inputs], bfloat16: bool) -> Tensor:
         stacked = {key: torch.cat([one[key] for one in batch]).to(self._device) for key in batch[0]}
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=bfloat16):
+        with precision(self._device, bfloat16):
             return self._forward(**stacked).flatten(1).float().cpu()
 
 

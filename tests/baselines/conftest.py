@@ -5,7 +5,7 @@ from aspects_db.sandbox import Generated
 from aspects_db.workspace import Workspace
 from tests.features.models import cache, no_extra, tiny_resnet  # noqa: F401
 from tests.photos import release, store
-from tests.support import SPEC
+from tests.support import SPEC, cli
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +29,10 @@ def released(tmp_path_factory):
                     photos.append(Photo("table", f"<i>{number}", tags, file=str(file)))
     store(workspace, photos)
     return release(workspace)
+
+
+@pytest.fixture(scope="session")
+def out(released, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out")
+    cli("baselines", released.path, "--out", out)
+    return out

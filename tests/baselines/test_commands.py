@@ -3,23 +3,18 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.baselines import running
-from aspects_db.pipeline.baselines.rows import METRICS, ROWS
+from aspects_db.pipeline.baselines.rows import ROWS
 from aspects_db.pipeline.baselines.running import check_baselines
+from aspects_db.pipeline.evaluation.figures import METRICS
 from aspects_db.sandbox import Generated
 from aspects_db.spec import parse_spec
 from tests.features.models import need_torch, tiny_siglip
 from tests.support import SPEC, cli, require
-
-
-@pytest.fixture(scope="module")
-def out(released, tmp_path_factory):
-    out = tmp_path_factory.mktemp("out")
-    cli("baselines", released.path, "--out", out)
-    return out
 
 
 @pytest.fixture
@@ -91,6 +86,7 @@ def test_every_saved_model_answers_as_it_did_on_test(released, trunk, tmp_path, 
         ] == pytest.approx(scores.right_probabilities()[0], abs=0.01)
 
     cli("baselines", released.path, "--out", out, "--models", "Statistical")
+    assert [file.stem for file in (out / "predictions").iterdir()] == ["statistical"]
     assert [file.stem for file in (out / "models").glob("*.safetensors")] == ["statistical"]
 
 
@@ -104,16 +100,16 @@ def test_the_report_shows_the_tables_the_plot_and_the_mistakes(out):
         page.goto((out / "report.html").as_uri())
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         line = page.locator("#polarity tr", has_text="noun-agnostic").inner_text().split()
+        heading = page.locator("#polarity thead").inner_text()
         captions = page.locator("figcaption").all_inner_texts()
     mistakes = results["mistakes"]["polarity"] + results["mistakes"]["aspect"]
     assert mistakes
     assert len(widths) == 1 + len(mistakes)
     assert min(widths) > 0
     scores = results["models"]["logistic_noun_agnostic"]
-    assert [word for word in line if word.endswith("%")] == [
-        *(f"{scores[metric]:.1%}" for metric in METRICS[1:]),
-        *("75.3%", "63.4%"),
-    ]
+    ours = [f"{scores[metric]:.1%}" for metric in METRICS[1:]]
+    assert [word for word in line if word.endswith("%")] == ours  # and not the paper's
+    assert heading.count("guessing: 50.0%") == 2
     assert f"photo {mistakes[0]['photo_id']}" in captions[0]  # which holds an <i>
 
 
@@ -160,9 +156,10 @@ def test_a_release_with_no_verified_test_image(released, out, tmp_path):
 def test_the_mistakes_are_wrong_test_images_surest_first(released, out):
     results, manifest = results_in(out), released.manifest.set_index("photo_id")
     mistakes = results["mistakes"]["polarity"]
-    assert len(mistakes) == round(
-        48 * (1 - results["models"][results["best_on_dev"]]["polarity_accuracy"])
-    )
+    said = pd.read_csv(out / "predictions" / f"{results['best_on_dev']}.csv", index_col="photo_id")
+    wrong = abs(said["polarity_score"] - (manifest["polarity"] > 0))
+    assert wrong.between(0.5, 0.8).any()
+    assert {one["photo_id"] for one in mistakes} == set(wrong.index[wrong >= 0.8]) != set()
     assert mistakes == sorted(mistakes, key=lambda one: -one["confidence"])
     for one in mistakes:
         answer = predicted(out, released.path / one["file"], one["noun"])

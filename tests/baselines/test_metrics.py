@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from aspects_db.pipeline.baselines.metrics import Scorer
 from aspects_db.pipeline.baselines.scores import ANY_NOUN, Scores, read_out
+from aspects_db.pipeline.evaluation.metrics import Scorer
 
 DOG, CAT = AGE, SIZE = 0, 1
 TRUTH = pd.DataFrame(

@@ -21,6 +21,7 @@ from aspects_db.pipeline.annotation.files.lines import (
     numbered_lines,
     table_rows,
 )
+from aspects_db.pipeline.tables.formulas import as_cell, from_cell
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.spec import clean_tag
 from aspects_db.workspace import write_atomically
@@ -28,7 +29,6 @@ from aspects_db.workspace import write_atomically
 _COLUMNS = ("id", "concept", "score", "decision")
 _DECISIONS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
 # A spreadsheet would run these. ImageCLEF's ids, such as -1fMVoG, stay as they are.
-_FORMULA = re.compile(r"'*([=+@]|-.*[^\w-])")
 
 
 @dataclass(frozen=True)
@@ -51,23 +51,15 @@ def write_run(run: Run, path: Path, *, imageclef: bool) -> None:
     else:
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(_COLUMNS)
-        concepts = list(map(_as_text, run.concepts))
+        concepts = list(map(as_cell, run.concepts))
         for name, scores, decisions in rows:
             name, cells = (
-                _as_text(name),
+                as_cell(name),
                 zip(concepts, scores.tolist(), decisions.tolist(), strict=True),
             )
             writer.writerows((name, one, f"{score:.8g}", chosen) for one, score, chosen in cells)
     data = text.getvalue().encode()
     write_atomically(path, gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def _as_given(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def read_run(path: Path, concepts: Sequence[str] | None) -> Run:
@@ -95,7 +87,7 @@ def _read_table(path: Path, concepts: Sequence[str] | None) -> Run:
     ids, names = Ids(path), dict[str, str]()
     pairs: dict[tuple[str, str], tuple[float, bool]] = {}
     for line, values in table_rows(path, _COLUMNS):
-        values |= {column: _as_given(values[column]) for column in ("id", "concept")}
+        values |= {column: from_cell(values[column]) for column in ("id", "concept")}
         image, key = checked_id(path, line, values["id"]), clean_tag(values["concept"])
         if not key:
             raise fault(path, line, "it has no concept")

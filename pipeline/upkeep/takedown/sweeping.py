@@ -156,6 +156,7 @@ class Sweep:
             stale = said["manifest_sha256"] not in self._manifests and said["release"] in concerned
             if "mistakes" in said:
                 ours.append(_RESULTS)
+                ours += [f"predictions/{row}.csv" for row in said["models"]]
         if b"<title>Baselines on " in report:
             ours.append(_REPORT)
         shown = IMAGE_FILE.findall((results + report).decode(errors="replace"))

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from aspects_db.pipeline.baselines.scores import Floats
+Floats = NDArray[np.floating]
 
 
 class Scorer:
@@ -20,7 +20,7 @@ class Scorer:
         self.cells = groups.size().rename("images").reset_index()
         self._nouns = truth["noun"].to_numpy()
         self._cell = np.array(groups.ngroup(), np.int64)
-        self._counts = np.ones((len(truth), 1 + resamples), np.float32)
+        self._counts = np.ones((len(truth), 1 + resamples))
         if resamples:
             random = np.random.default_rng(0)
             for side in truth.groupby([self._cell, "polarity"]).indices.values():

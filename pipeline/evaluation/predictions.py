@@ -1,0 +1,145 @@
+"""The table of predictions: its columns, and which image each row is about."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from aspects_db.errors import BadInput
+from aspects_db.pipeline.sources.values import BadValue, photo_id
+from aspects_db.pipeline.tables import BadRow, Row, read_rows
+from aspects_db.pipeline.tables.formulas import from_cell
+from aspects_db.pipeline.tables.rows import as_text, quoted
+from aspects_db.spec import clean_tag
+from aspects_db.wording import counted
+
+ID, SOURCE, SEED = "photo_id", "source", "seed"
+ASPECT, POLARITY, SCORE = "aspect", "polarity", "polarity_score"
+ZERO_SHOT, ZERO_SHOT_SCORE = "zero_shot_polarity", "zero_shot_score"
+DRAWN = "?"  # in place of an aspect: it is drawn at random, by its scores
+MAX_SEEDS = 100
+
+_HEADINGS = {ID: [ID, "id"], SCORE: [SCORE, "score"]}
+_ADVICE = f"Predictions need {ID}, and {POLARITY}, {ASPECT} or {SCORE}."
+
+
+def aspect_scores(aspects: Sequence[str]) -> list[str]:
+    return [f"aspect_score_{aspect}" for aspect in aspects]
+
+
+def polarity_scores(aspects: Sequence[str]) -> list[str]:
+    return [f"{SCORE}_{aspect}" for aspect in aspects]
+
+
+class Photos:
+    """Finds a release's images by their ids, as a spreadsheet may have left them."""
+
+    def __init__(self, manifest: pd.DataFrame) -> None:
+        self._sources = manifest[SOURCE].tolist()
+        self._rows, self._unpadded = defaultdict(list), defaultdict(list)
+        for row, name in enumerate(manifest[ID].tolist()):
+            self._rows[name].append(row)
+            if name.isdigit():
+                self._unpadded[name.lstrip("0") or "0"].append(row)
+
+    def find(self, text: str, source: str = "") -> int | None:
+        """The row of the manifest, if it has one."""
+        name = from_cell(text)
+        if name not in self._rows:
+            name = photo_id(name)
+        rows = self._rows.get(name) or self._unpadded.get(name, [])
+        if len(rows) < 2:
+            return rows[0] if rows else None
+        if name not in self._rows:
+            raise BadValue(
+                f"the id {quoted(name)} has lost its leading zeros, and fits {len(rows)} images. "
+                "Keep that column as text"
+            )
+        if len(own := [row for row in rows if self._sources[row] == source]) != 1:
+            sources = " or ".join(self._sources[row] for row in rows)
+            raise BadValue(
+                f"{len(rows)} images have the id {quoted(name)}. "
+                f"Say which in a column {SOURCE}: {sources}"
+            )
+        return own[0]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    name: str
+    unit: str  # what its rows are numbered in
+    seeds: dict[str, pd.DataFrame]  # texts, indexed as the manifest; "line" says where each was
+
+    def fault(self, line: int, reason: str) -> BadInput:
+        return BadInput(f"{self.name}, {self.unit} {line}: {reason}.")
+
+
+def read_predictions(
+    given: Path | pd.DataFrame, manifest: pd.DataFrame, aspects: list[str]
+) -> Predictions:
+    answers = [POLARITY, ASPECT, SCORE, ZERO_SHOT, ZERO_SHOT_SCORE]
+    answers += aspect_scores(aspects) + polarity_scores(aspects)
+    rows: Iterable[Row | BadRow]
+    if isinstance(given, Path):
+        found = Predictions(str(given), "line", {})
+        rows = read_rows(
+            given, [ID], [SOURCE, SEED], one_of=answers, headings=_HEADINGS, advice=_ADVICE
+        )
+    else:
+        found = Predictions("The DataFrame", "row", {})
+        rows = _rows_of(given, answers)
+
+    photos, unknown, first = Photos(manifest), 0, (0, "")
+    seeds = defaultdict[str, dict[int, Row]](dict)
+    for row in rows:
+        if isinstance(row, BadRow):
+            raise found.fault(*row)
+        line, values = row
+        try:
+            image = photos.find(values[ID], values[SOURCE])
+        except BadValue as reason:
+            raise found.fault(line, str(reason)) from None
+        if image is None:
+            unknown, first = unknown + 1, first if unknown else (line, values[ID])
+        elif (earlier := seeds[values[SEED]].setdefault(image, row)) is not row:
+            raise found.fault(
+                line,
+                f"the id {quoted(values[ID])} is repeated from {found.unit} {earlier.line}. "
+                f"Keep one, or tell runs apart in a column {SEED}",
+            )
+        if len(seeds) > MAX_SEEDS:
+            raise found.fault(line, f"there are more seeds than the limit of {MAX_SEEDS}")
+    if unknown:
+        raise found.fault(
+            first[0],
+            f"the id {quoted(first[1])} is unknown. The release lacks {counted(unknown, 'id')} of "
+            "this table. Check that they are of this release, and were not turned into numbers",
+        )
+    if not seeds:
+        raise BadInput(f"{found.name} has no rows.")
+    for seed, images in seeds.items():
+        table = pd.DataFrame([row.values for row in images.values()], list(images), dtype=object)
+        found.seeds[seed] = table.assign(line=[str(row.line) for row in images.values()])
+    return found
+
+
+def _rows_of(frame: pd.DataFrame, answers: list[str]) -> Iterator[Row]:
+    """Numbered from 0, as `iloc` does."""
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+    headings, columns = [clean_tag(str(name)) for name in frame.columns], {}
+    for name in (names := [ID, SOURCE, SEED, *answers]):
+        for way in map(clean_tag, _HEADINGS.get(name, [name])):
+            if headings.count(way) > 1:
+                raise BadInput(f"The DataFrame has several columns called {name}. Keep one.")
+            if way in headings and name not in columns:
+                column = frame.iloc[:, headings.index(way)]
+                columns[name] = column.astype(object).where(column.notna(), None).tolist()
+    if ID not in columns or columns.keys().isdisjoint(answers):
+        held = ", ".join(quoted(str(name)) for name in frame.columns[:30])
+        raise BadInput(f"The DataFrame has the columns {held}. {_ADVICE}")
+    blank = dict.fromkeys(names, "")
+    for place, values in enumerate(zip(*columns.values(), strict=True)):
+        if any(texts := list(map(as_text, values))):
+            yield Row(place, blank | dict(zip(columns, texts, strict=True)))
