@@ -133,6 +133,11 @@ def count_photos(connection: Connection) -> int:
     return connection.scalar(select(func.count()).select_from(photos)) or 0
 
 
+def has_any(connection: Connection, field: str) -> bool:
+    """Whether some photo has text in this field."""
+    return connection.scalar(select(photos.c.id).where(photos.c[field] != "").limit(1)) is not None
+
+
 def scan_photos(
     connection: Connection, more: Sequence[str] = ()
 ) -> Iterator[Row[*tuple[Any, ...]]]:

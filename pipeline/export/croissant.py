@@ -24,6 +24,7 @@ _MEANINGS = {
     "aspect": "The dimension on which the noun is described.",
     "polarity": "The label: -1 for the aspect's left side, and 1 for its right.",
     "adjective": "The adjective that the photo's tags or text joined to the noun.",
+    "evidence": "How the photo came by its pair: annotation, tag, text or separate tags.",
     "split": "train, dev or test.",
     "zero_shot_split": "train, dev or test, where test holds only the withheld cells.",
     "sha256": "The SHA-256 of the JPEG.",

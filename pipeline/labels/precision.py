@@ -14,6 +14,7 @@ from aspects_db.pipeline.labels.questions import sample_of
 from aspects_db.pipeline.release.format import CELL, ReleaseFolder
 from aspects_db.pipeline.review.agreement import Agreement, agreement_among
 from aspects_db.pipeline.rules.answers import SUBJECT, TIED, confirms, settle, standing, subject
+from aspects_db.pipeline.rules.matching import count_evidence
 from aspects_db.spec import cell_name
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
@@ -46,6 +47,7 @@ class Precision(Measure):
     agreement: Agreement | None
     cells: list[Group]  # the most surely bad come first
     adjectives: list[Group]
+    evidence: dict[str, Measure] = {}  # by each kind that the release has, the strongest first
 
     def summary(self) -> str:
         if self.precision is None or self.interval is None:
@@ -88,6 +90,10 @@ def precision_of(release: ReleaseFolder, replies: list[Reply]) -> Precision:
         agreement=measure_agreement(replies),
         cells=_groups(images, CELL),
         adjectives=_groups(images, [*CELL, "adjective"]),
+        evidence={
+            kind: Measure(**_measure(images[images["evidence"] == kind]))
+            for kind in count_evidence(release.manifest["evidence"])
+        },
     )
 
 

@@ -13,6 +13,7 @@ from aspects_db.pipeline.images import fetch_images
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.release.ledger import Past, read_past, restore
+from aspects_db.pipeline.release.loosening import describe_gains, find_gains
 from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
 from aspects_db.pipeline.rules.advice import why_no_release, why_unanswered
@@ -46,7 +47,8 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
         # Apply the rules, which fetch the images that they reach.
         drawn, outcomes = _draw(workspace, snapshot, past, progress)
         if drawn.chosen.empty:
-            raise AspectsDbError(why_no_release(snapshot, drawn))
+            looser = describe_gains(find_gains(workspace, snapshot))
+            raise AspectsDbError("\n".join([why_no_release(snapshot, drawn), *looser]))
         if needed := len(drawn.unanswered(workspace.spec)):
             why = why_unanswered(needed, workspace.spec)
             raise AnswersNeeded(f"{why} Then build again.", needed)

@@ -14,6 +14,7 @@ from aspects_db.pipeline.release import format
 from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
 from aspects_db.pipeline.rules.drawing import Draw
 from aspects_db.pipeline.rules.funnel import trace_funnel
+from aspects_db.pipeline.rules.matching import KINDS
 from aspects_db.pipeline.rules.pool import Pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.splits import SPLITS
@@ -44,6 +45,7 @@ def make_manifest(
         tags=[" ".join(sorted(photo.tags)) for photo in photos],
         file=images["sha256"].map(image_file),
         verified=chosen["confirmed"].to_numpy(),
+        evidence=np.take(KINDS, chosen["evidence"]),
         split=np.take(SPLITS, chosen["split"]),
         zero_shot_split=np.take(SPLITS, chosen["zero_shot_split"]),
     )

@@ -54,6 +54,7 @@ ADDED_COLUMNS = {
     "license_url": "string",
     "owner_name": "string",
     "verified": "bool",
+    "evidence": "string",
 }
 COLUMNS = REQUIRED_COLUMNS | NULLABLE_COLUMNS | ADDED_COLUMNS
 CELL = ["noun", "aspect"]
@@ -177,7 +178,7 @@ def _with_added_columns(manifest: pd.DataFrame) -> pd.DataFrame:
     if not (missing := [name for name in ADDED_COLUMNS if name not in manifest]):
         return manifest
     numbers = manifest["license"].astype("Int64").astype("string").fillna("").tolist()
-    implied: dict[str, Any] = {**license_columns(numbers), "verified": False}
+    implied: dict[str, Any] = {**license_columns(numbers), "verified": False, "evidence": "tag"}
     return manifest.assign(**{name: implied.get(name) for name in missing})
 
 

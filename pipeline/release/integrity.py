@@ -12,11 +12,13 @@ from aspects_db.pipeline.release.format import (
     ReleaseFolder,
     read_release,
 )
+from aspects_db.pipeline.rules.matching import KINDS
 from aspects_db.pipeline.rules.splits import SPLITS
 
 _PATTERNS = {
     "split": "|".join(SPLITS),
     "zero_shot_split": "|".join(SPLITS),
+    "evidence": "|".join(KINDS),
     "polarity": "-?1",
     "sha256": "[0-9a-f]{64}",
     "phash": "[0-9a-f]{16}",

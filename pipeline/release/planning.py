@@ -7,6 +7,7 @@ from aspects_db.events import Kind
 from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.release.format import CellCount
 from aspects_db.pipeline.release.ledger import Past, read_past
+from aspects_db.pipeline.release.loosening import describe_gains, find_gains
 from aspects_db.pipeline.release.storing import line_of
 from aspects_db.pipeline.rules.advice import why_no_release
 from aspects_db.pipeline.rules.bound import Bound
@@ -40,7 +41,11 @@ def plan_build(workspace: Workspace, progress: Progress = silent) -> Plan:
     past = read_past(workspace)
     past.require_whole()
     snapshot = take_snapshot(workspace, past.taken_down)
-    return plan_release(snapshot, past, progress, with_pending=bool(snapshot.why_unapproved))
+    plan = plan_release(snapshot, past, progress, with_pending=bool(snapshot.why_unapproved))
+    if plan.why_empty:
+        looser = describe_gains(find_gains(workspace, snapshot))
+        plan.why_empty = "\n".join([plan.why_empty, *looser])
+    return plan
 
 
 def plan_release(

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aspects_db.pipeline.release.contents import count_cells
 from aspects_db.pipeline.release.format import CELL, SIDE, Record
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
 from aspects_db.pipeline.rules.licenses import flickr_license, read_license
+from aspects_db.pipeline.rules.matching import KINDS, Matcher
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Pair
 
@@ -20,21 +22,26 @@ _WITHHELD, _NOT_WITHHELD = (0.0, 0.0, 1.0), (0.7, 0.3, 0.0)  # zero-shot shares
 
 
 def check_labels(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
-    """Rules 1 and 3."""
-    pairs = set(record.lexicon.pairs())
-    side_tags: dict[tuple[str, str, int], set[str]] = {}
-    bare_tags: dict[tuple[str, str, int], set[str]] = {}  # for photos stored without their marks
-    for pair in pairs:
-        side_tags.setdefault(pair[1:], set()).add(pair.tag)
-        bare_tags.setdefault(pair[1:], set()).add(pair.tag_without_marks)
-    for photo_id, tags, *label in manifest[["photo_id", "tags", *Pair._fields]].to_numpy():
-        pair, tags = Pair(*label), tags.split()
-        sides = side_tags if (tagged := pair.tag in tags) else bare_tags
-        if pair not in pairs:
+    """Rules 1, 3 and 11, as far as tags show them: a manifest has no captions or annotations."""
+    matcher, matching = Matcher.of(record.lexicon, record.spec), record.spec.matching
+    numbers = {pair: number for number, pair in enumerate(matcher.pairs)}
+    unread = pa.nulls(len(manifest), pa.string())
+    photos = dict.fromkeys(matcher.columns, unread) | {"tags": pa.array(manifest["tags"])}
+    links = list(matcher.links(pa.table(photos)).itertuples(index=False, name=None))
+    shown = {(row, pair, KINDS[evidence]) for row, pair, evidence in links}
+    sides = {(row, *matcher.pairs[pair][1:]) for row, pair, _ in links}
+    rows = manifest[["photo_id", "tags", "evidence", *Pair._fields]].to_numpy()
+    for row, (photo_id, tags, evidence, *label) in enumerate(rows):
+        pair = Pair(*label)
+        if pair not in numbers:
             yield f'photo {photo_id}: the lexicon has no "{_words(pair)}" on that side of that cell'
-        elif not tagged and pair.tag_without_marks not in tags:
-            yield f'photo {photo_id} is not tagged "{_words(pair)}"'
-        elif not sides.get((pair.noun, pair.aspect, -pair.polarity), set()).isdisjoint(tags):
+        elif evidence == "text" and not matching.text_fields:
+            yield f"photo {photo_id} rests on text, which matching.fields does not allow"
+        elif evidence in ("tag", "separate tags") and (row, numbers[pair], evidence) not in shown:
+            # Photos stored before database revision 0003 have their tags without marks.
+            if evidence != "tag" or pair.tag_without_marks not in tags.split():
+                yield f'photo {photo_id} is not tagged "{_words(pair)}"'
+        elif (row, pair.noun, pair.aspect, -pair.polarity) in sides:
             yield f"photo {photo_id} is tagged with both sides of {pair.noun}/{pair.aspect}"
 
 

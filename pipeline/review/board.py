@@ -11,6 +11,7 @@ import pandas as pd
 from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.rules.filters import Drop
 from aspects_db.pipeline.rules.funnel import Funnel, PairStatus, trace_funnel
+from aspects_db.pipeline.rules.matching import KINDS
 from aspects_db.pipeline.rules.pool import Integers
 from aspects_db.pipeline.rules.queue import Cost, cost_of_rejecting, photos_to_spare
 from aspects_db.pipeline.rules.snapshot import Snapshot, State
@@ -161,5 +162,17 @@ class Board:
 
     def rows(self, links: pd.DataFrame) -> Integers:
         """The database rows of these links' photos, in the order in which a release draws."""
-        photos = pd.unique(links["photo"].to_numpy())
+        order = links["evidence"].to_numpy().argsort(kind="stable")
+        photos = pd.unique(links["photo"].to_numpy()[order])
         return np.asarray(self.snapshot.pool.photos["row"].to_numpy()[photos])
+
+    def evidence(self, links: pd.DataFrame, rows: list[int]) -> dict[int, str]:
+        """The strongest that each of these database rows has among the links."""
+        held = self.snapshot.pool.photos["row"].to_numpy()[links["photo"]]
+        kinds = links["evidence"].to_numpy()
+        return {row: KINDS[kinds[held == row].min()] for row in rows}
+
+    def kinds(self, links: pd.DataFrame) -> dict[str, int]:
+        """The links by their evidence, the strongest first."""
+        counts = np.bincount(links["evidence"].to_numpy()).tolist()
+        return {kind: count for kind, count in zip(KINDS, counts, strict=False) if count}

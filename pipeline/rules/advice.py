@@ -47,7 +47,7 @@ def near_misses(funnel: Funnel) -> list[str]:
     if not stored.photos:
         return [NO_PHOTOS]
     if not matched.photos:
-        return ['No photo has an "adjective noun" tag of the lexicon. See `aspects-db expand`.']
+        return ["No photo has a pair of the lexicon, which `aspects-db expand` shows."]
     if not counting.photos:
         lost = ", ".join(f"{n:,} {why}" for why, n in (usable.lost | counting.lost).items())
         return [f"No photo counts: {lost}."]

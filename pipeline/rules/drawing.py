@@ -8,12 +8,12 @@ import pandas as pd
 
 from aspects_db.pipeline.rules import usable
 from aspects_db.pipeline.rules.answers import TIED, answer_of, confirms
-from aspects_db.pipeline.rules.balance import CONFIRMED, REACHED, RELEASED_HERE, Balancer
+from aspects_db.pipeline.rules.balance import CONFIRMED, REACHED, RELEASED_HERE, STRONGER, Balancer
 from aspects_db.pipeline.rules.bound import Bound
 from aspects_db.pipeline.rules.filters import Filtered, Tally, apply_filters
 from aspects_db.pipeline.rules.history import TORN, History
 from aspects_db.pipeline.rules.owner_splits import split_owners
-from aspects_db.pipeline.rules.pool import NO_OWNER, Integers, Mask
+from aspects_db.pipeline.rules.pool import NO_OWNER, SIDE, Integers, Mask
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.splits import SPLITS, TEST, UNSET, ZERO_SHOT_SHARES, split_sides
 from aspects_db.pipeline.rules.verified import misfits, split_verified_owners, split_verified_sides
@@ -77,7 +77,7 @@ def draw(
             options["preference"] = np.select(
                 [history.stays(options), options["confirmed"], options["tied"] & bool(verified)],
                 [RELEASED_HERE + CONFIRMED * bound, CONFIRMED, 0],
-                REACHED * is_reached[options["photo"]],
+                REACHED * is_reached[options["photo"]] + STRONGER * _strength(options),
             )
             wanted = balancer.choose(options)
             while is_reached[wanted["photo"]].all():
@@ -102,6 +102,12 @@ def _proof_of_pairs(links: pd.DataFrame, filters: Filters) -> pd.DataFrame:
             first_of_owner.groupby("pair").head(filters.pair_min_owners),
         ]
     )
+
+
+def _strength(links: pd.DataFrame) -> Integers:
+    """Rule 11: by how many kinds each link's evidence is above the weakest on its side."""
+    weakest = links.groupby(SIDE)["evidence"].transform("max")
+    return (weakest - links["evidence"]).to_numpy(np.int64)
 
 
 def _verified(spec: Spec) -> list[int]:

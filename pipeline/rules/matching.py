@@ -1,6 +1,6 @@
 """Rules 1 and 11: which pairs a photo carries, and on what evidence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from enum import IntEnum
 from functools import cached_property
@@ -27,6 +27,15 @@ class Evidence(IntEnum):
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
+
+
+KINDS = [str(kind) for kind in Evidence]
+
+
+def count_evidence(kinds: Iterable[str]) -> dict[str, int]:
+    """The strongest kind first."""
+    counts = Counter(kinds)
+    return {kind: counts[kind] for kind in KINDS if counts[kind]}
 
 
 class Matcher:

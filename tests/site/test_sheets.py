@@ -1,6 +1,7 @@
 import io
 import re
 
+from bs4 import BeautifulSoup
 from PIL import Image
 
 from aspects_db.db.photos import Photo
@@ -126,3 +127,15 @@ def test_a_vote_on_a_pair_that_left_the_spec_is_kept(workspace, serve, sign_in):
     assert "Your vote is kept" in reviewer.act("reject", "big dog")["notice"]
     assert log(workspace)[-1] == "one reject big dog"
     assert reviewer.get("/pair?adjective=big&noun=dog").status_code == 404
+
+
+def test_a_sheet_marks_evidence_and_shows_the_strongest_first(make_workspace, serve, sign_in):
+    workspace = make_workspace(SPEC + "[matching]\nseparate_tags = true\n")
+    add_photos(workspace, {"old, dog, big cat": 2, "old dog": 1, "young dog": 4})
+    add_photos(workspace, {"park": 1}, start=100, caption="An old dog <b>")
+    sheet = sign_in(serve(workspace)).sheet("old dog")
+    assert photo_ids(sheet)[:2] == ["2", "100"]
+    page = BeautifulSoup(sheet, "html.parser")
+    assert [mark.text for mark in page.select(".evidence")] == ["text", *["separate tags"] * 2]
+    assert "1 by tag, 1 by text, 2 by separate tags." in page.select_one(".kinds").text
+    assert "An old dog &lt;b&gt;" in sheet

@@ -28,7 +28,7 @@ def audit(release: Path, distance: int | None, as_json: bool) -> None:
     if as_json:
         print_json(asdict(found))
         return
-    on_duplicates, on_owners, on_shortcuts = found.summary()
+    on_duplicates, on_owners, on_shortcuts, *warnings = found.summary()
     click.echo(on_duplicates)
     if found.duplicates:
         print_table(
@@ -48,6 +48,8 @@ def audit(release: Path, distance: int | None, as_json: bool) -> None:
     click.echo(f"\n{on_shortcuts}")
     click.echo("Polarity accuracy on test from one clue alone. Chance is 0.50.")
     print_table(*found.shortcut_table())
+    for warning in warnings:
+        click.echo(f"\n{warning}")
 
 
 COMMANDS = [audit]

@@ -18,7 +18,7 @@ from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.wording import counted
 
 if TYPE_CHECKING:
-    from aspects_db.pipeline.labels.precision import Group, Precision
+    from aspects_db.pipeline.labels.precision import Group, Measure, Precision
 
 _file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 _WORST = 8
@@ -143,15 +143,21 @@ def _print_precision(found: "Precision", release: Path) -> None:
     if found.tied:
         click.echo(f"Tied, and so not counted: {found.tied:,}.")
 
-    def row(group: "Group") -> list[object]:
-        low, high = group.interval or (0, 1)
-        name = " ".join([group.adjective, group.noun]) if group.adjective else group.cell
-        return [name, group.answers, group.precision, f"{low:.2f} to {high:.2f}"]
+    def figures(one: "Measure") -> list[object]:
+        low, high = one.interval or (0, 1)
+        return [one.answers, one.precision, f"{low:.2f} to {high:.2f}"]
 
+    def row(group: "Group") -> list[object]:
+        name = " ".join([group.adjective, group.noun]) if group.adjective else group.cell
+        return [name, *figures(group)]
+
+    header = ["answers", "precision", "95%"]
+    click.echo()
+    print_table(["evidence", *header], [[k, *figures(one)] for k, one in found.evidence.items()])
     for title, groups in ("worst cells", found.cells), ("worst adjectives", found.adjectives):
         if worst := [group for group in groups if group.examples][:_WORST]:
             click.echo()
-            print_table([title, "answers", "precision", "95%"], map(row, worst))
+            print_table([title, *header], map(row, worst))
             for group in worst:
                 click.echo(f"  {row(group)[0]}: {release / group.examples[0]}")
 

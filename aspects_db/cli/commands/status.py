@@ -17,6 +17,7 @@ _PAIRS_SHOWN = 40
 def status(all_pairs: bool, as_json: bool) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
     from aspects_db.pipeline.release.ledger import read_past
+    from aspects_db.pipeline.release.loosening import captions_not_kept, describe_gains, find_gains
     from aspects_db.pipeline.release.planning import plan_release
     from aspects_db.pipeline.review.agreement import measure_agreement
     from aspects_db.pipeline.rules.advice import why_unanswered
@@ -33,15 +34,21 @@ def status(all_pairs: bool, as_json: bool) -> None:
     needed = 0
     if workspace.spec.release.verified and not unapproved:
         needed = plan_release(snapshot, read_past(workspace), with_pending=False).answers
+    gains = [] if snapshot.filtered.kept.any() else find_gains(workspace, snapshot)
+    notes = list(filter(None, [captions_not_kept(workspace, snapshot)]))
     if as_json:
         review = {
             "agreement": agreement and asdict(agreement),
             "disagreements": [{"adjective": one, "noun": noun} for one, noun in disputed],
             "answers_needed": needed,
+            "looser_matching": list(map(asdict, gains)),
+            "notes": notes,
         }
         print_json({"approved": not unapproved, **asdict(funnel), **review, "disk": disk})
         return
     print_funnel(funnel)
+    for text in filter(None, ["\n".join(describe_gains(gains)), *notes]):
+        click.echo(f"\n{text}")
     pairs = [p for p in funnel.pairs if all_pairs or p.state in ("accepted", "pending")]
     pairs.sort(key=lambda pair: -pair.photos)
     if shown := pairs if all_pairs else pairs[:_PAIRS_SHOWN]:

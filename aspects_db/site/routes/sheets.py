@@ -116,6 +116,9 @@ def _gather(visit: Visit, words: Words, page: int, urgency: int) -> dict[str, An
         "first": page * _SHEET_SIZE + 1,
         "sample": sample,
         "strip": strip,
+        "evidence": board.evidence(opposite, [one.row for one in strip])
+        | board.evidence(links, [one.row for one in sample]),
+        "kinds": board.kinds(links),
         "opposites": board.opposites(words),
         "loading": len(missing) > len(failures),
         "failures": failures,

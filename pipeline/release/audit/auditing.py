@@ -1,4 +1,4 @@
-"""The three checks together, and what they found in words."""
+"""The checks together, and what they found in words."""
 
 import logging
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from aspects_db.pipeline.release.audit.duplicates import (
     Duplicate,
     duplicates_across_splits,
 )
+from aspects_db.pipeline.release.audit.evidence import UnevenEvidence, find_uneven_evidence
 from aspects_db.pipeline.release.audit.owners import OwnerOverlap, number_owners, owner_overlap
 from aspects_db.pipeline.release.audit.shortcuts import CLUES, Shortcut, find_shortcuts
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, read_release
@@ -30,10 +31,14 @@ class Audit:
     duplicates: list[Duplicate]
     owners: dict[str, OwnerOverlap]  # by split column
     shortcuts: list[Shortcut]
+    uneven_evidence: list[UnevenEvidence]
 
     def summary(self) -> list[str]:
-        """A sentence or two for each check."""
-        return [self._on_duplicates(), self._on_owners(), self._on_shortcuts()]
+        """A sentence or two for each check, and then any warning."""
+        lines = [self._on_duplicates(), self._on_owners(), self._on_shortcuts()]
+        if cells := "; ".join(map(str, self.uneven_evidence)):
+            lines.append(f"Warning: the two sides rest on different kinds of evidence in {cells}.")
+        return lines
 
     def shortcut_table(self) -> tuple[list[str], list[list[str]]]:
         cells: dict[str, list[str]] = {}
@@ -81,6 +86,7 @@ def audit(record: Record, manifest: pd.DataFrame, distance: int | None = None) -
         duplicates_across_splits(manifest, distance),
         {column: owner_overlap(owners, manifest[column]) for column in SPLIT_COLUMNS},
         find_shortcuts(manifest, owners),
+        find_uneven_evidence(manifest),
     )
 
 

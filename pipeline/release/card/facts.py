@@ -11,6 +11,7 @@ from aspects_db.db.photos import Origin
 from aspects_db.pipeline.release.audit.owners import number_owners
 from aspects_db.pipeline.release.format import SIDE, CellCount, Record, StepCount
 from aspects_db.pipeline.rules.licenses import License
+from aspects_db.pipeline.rules.matching import count_evidence
 
 _SAMPLES = 6
 
@@ -34,6 +35,10 @@ def origins(record: Record, manifest: pd.DataFrame) -> set[str]:
         Origin.TABLE: ~on_flickr,
     }
     return {origin for origin, rows in kinds.items() if rows.any()}
+
+
+def evidence(manifest: pd.DataFrame) -> dict[str, int]:
+    return count_evidence(manifest["evidence"])
 
 
 def noun_by_aspect(cells: Sequence[CellCount]) -> tuple[list[str], list[list[object]]]:

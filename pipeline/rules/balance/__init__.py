@@ -1,5 +1,11 @@
 """Rule 7: give each photo to one side of one cell, for the most cells and then the most images."""
 
-from aspects_db.pipeline.rules.balance.balancing import CONFIRMED, REACHED, RELEASED_HERE, Balancer
+from aspects_db.pipeline.rules.balance.balancing import (
+    CONFIRMED,
+    REACHED,
+    RELEASED_HERE,
+    STRONGER,
+    Balancer,
+)
 
-__all__ = ["CONFIRMED", "REACHED", "RELEASED_HERE", "Balancer"]
+__all__ = ["CONFIRMED", "REACHED", "RELEASED_HERE", "STRONGER", "Balancer"]

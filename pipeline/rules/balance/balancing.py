@@ -26,9 +26,9 @@ from aspects_db.pipeline.rules.thresholds import ASPECT_PHOTOS
 from aspects_db.progress import Progress, silent
 from aspects_db.spec import Filters
 
-# Among releases of one size, keeping an earlier image matters far more than saving an answer, and
-# that far more than saving a download.
-REACHED, CONFIRMED, RELEASED_HERE = 1, 30, 1000
+# Among releases of one size, keeping an earlier image matters far more than saving an answer, that
+# far more than each step of stronger evidence, and that more than saving a download.
+REACHED, STRONGER, CONFIRMED, RELEASED_HERE = 1, 2, 30, 1000
 
 # The integer program's work grows exponentially with the cells that compete for photos.
 FEW_COMPETING = 12

@@ -1,0 +1,76 @@
+"""What looser matching, or an import made again, would find among the stored photos."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from aspects_db.db.photos import has_any, scan_before_captions
+from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.spec import Matching
+from aspects_db.spec.matching import FIELDS
+from aspects_db.wording import counted
+from aspects_db.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Gain:
+    keys: dict[str, Any]  # of [matching]
+    photos: int  # more that have a pair
+    cells: int  # that then pass the filters
+
+    def __str__(self) -> str:
+        keys = (f"matching.{key} = {json.dumps(value)}" for key, value in self.keys.items())
+        cells = f"{counted(self.cells, 'cell')} would pass" if self.cells else "still no cell"
+        return f"{' and '.join(keys)}: {counted(self.photos, 'more photo')} with a pair; {cells}."
+
+
+def find_gains(workspace: Workspace, snapshot: Snapshot) -> list[Gain]:
+    """Each key that would find more by itself, the best first, and then all of them together."""
+    now = snapshot.spec.matching
+    with workspace.database.read() as connection:
+        held = [name for name in FIELDS if has_any(connection, name)]
+    unread = [name for name in held if name not in now.fields]
+    tags_read = "tags" in held and "tags" in now.fields
+    switches = [key for key in ("plurals", "separate_tags") if tags_read and not getattr(now, key)]
+
+    def gain(switches: list[str], fields: list[str]) -> Gain:
+        keys: dict[str, Any] = dict.fromkeys(switches, True)
+        if fields:
+            keys["fields"] = [*now.fields, *fields]
+        spec = snapshot.spec.model_copy(update={"matching": Matching(**now.model_dump() | keys)})
+        trial = take_snapshot(replace(workspace, spec=spec))
+        cells = trial.pool.groups["cell"][trial.filtered.kept].nunique()
+        return Gain(keys, len(trial.pool.photos) - len(snapshot.pool.photos), cells)
+
+    single = [gain([key], []) for key in switches] + [gain([], [name]) for name in unread]
+    gains = sorted(single, key=lambda one: (-one.cells, -one.photos))
+    if len(single) > 1 and (every := gain(switches, unread)).photos > max(g.photos for g in gains):
+        gains.append(every)
+    return [one for one in gains if one.photos or one.cells]
+
+
+def describe_gains(gains: list[Gain]) -> list[str]:
+    if not gains:
+        return []
+    lead = "Looser matching finds more among the stored photos, and is wrong more often:"
+    return [lead, *(f"  {one}" for one in gains)]
+
+
+def captions_not_kept(workspace: Workspace, snapshot: Snapshot) -> str | None:
+    """Advice for photos whose captions an earlier version read once, and kept as tags.
+
+    It left no record of which they were. They are told by having no tag that is not a pair.
+    """
+    pair_tags = {pair.tag for pair in snapshot.lexicon.pairs()}
+    older = likely = 0
+    with workspace.database.read() as connection:
+        for tags in scan_before_captions(connection):
+            older += 1
+            likely += pair_tags.issuperset(tags.split())
+    if 2 * likely <= older:
+        return None
+    return (
+        f"Imported before captions were kept: {counted(older, 'photo')}. If their pairs came from "
+        "--text-column, import again, with --replace, to find more and to follow the spec's words."
+    )
