@@ -181,3 +181,13 @@ host_limits = Table(
     Column("paused_until", Double, nullable=False),
     Column("slowdown", Double, nullable=False),  # 1, or more after the host has answered 429
 )
+
+# Each file that was imported to its end.
+imports = Table(
+    "imports",
+    metadata,
+    Column("name", Text, primary_key=True),  # its absolute path, or its URL without secrets
+    Column("size", BigInteger, nullable=False),
+    Column("digest", Text),  # of the file's version and how it was read. None: never skip it
+    Column("kept_for", Text),  # where rows were left out: what the others had, one term to a line
+)

@@ -16,3 +16,10 @@ def upgrade() -> None:
     )
     photos = sa.table("photos", sa.column("origin"), sa.column("before_captions", sa.Boolean()))
     op.execute(photos.update().where(photos.c.origin == "table").values(before_captions=True))
+    op.create_table(
+        "imports",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("digest", sa.Text()),
+        sa.Column("kept_for", sa.Text()),
+    )
