@@ -18,7 +18,7 @@ _SAME_MOMENT_SECONDS = 0.25
 
 
 class Problem(StrEnum):
-    """A lasting reason why a photo has no image. Passing failures are never stored."""
+    """A reason why a photo has no image."""
 
     GONE = "gone"
     UNDECODABLE = "undecodable"
@@ -26,6 +26,8 @@ class Problem(StrEnum):
     OVERSIZED = "oversized"
     OPTED_OUT = "opted out"
     TAKEN_DOWN = "taken down"
+    # These hold for one run, and are never saved as an outcome.
+    PRIVATE = "private address"
 
 
 class StoredImage(NamedTuple):

@@ -95,6 +95,7 @@ class Crawl(Table):
     tags_per_query: Annotated[int, Field(ge=1, le=200)] = 20
     calls_per_hour: Annotated[Count, Field(ge=1)] = 3400
     downloads_per_second: Annotated[float, Field(gt=0)] = 10
+    refuse_private_addresses: bool = False
     schedule: Scheduled = None
     recheck_schedule: Scheduled = None
 

@@ -9,6 +9,9 @@ import pandas as pd
 
 from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import Failure, Pace, Witnesses, fetch_all, prepare_image
+from aspects_db.pipeline.images.download import host_of
+from aspects_db.pipeline.images.guard import Guard
+from aspects_db.pipeline.release.card.making import LOOPBACK
 from aspects_db.pipeline.release.format import image_file
 from aspects_db.progress import Progress
 from aspects_db.workspace.files import write_atomically
@@ -48,7 +51,7 @@ def recover_images(
     def keep(row: int, data: bytes) -> StoredImage | str | None:
         if hashlib.sha256(data).hexdigest() != checksums[row]:
             # The build may have converted these same bytes, from a PNG for instance.
-            if isinstance(prepared := prepare_image(data), Problem):
+            if isinstance(prepared := prepare_image(data, checksums[row]), Problem):
                 return prepared
             data, image = prepared
             if image.sha256 != checksums[row]:
@@ -74,9 +77,22 @@ def recover_images(
             found.note(row, NO_ADDRESS)
     done = 0
     in_place = manifest["image_url"].dropna().drop(manifest.index[list(addresses)]).tolist
-    with closing(fetch_all(addresses, Pace(rate), keep, witnesses=Witnesses(in_place))) as batches:
+    witnesses, guard = Witnesses(in_place), _guard(manifest["image_url"].dropna())
+    with closing(
+        fetch_all(addresses, Pace(rate), keep, witnesses=witnesses, guard=guard)
+    ) as batches:
         for batch in batches:
             for row, result in batch.items():
                 found.note(row, result)
             progress("Fetching images", done := done + len(batch), len(addresses))
     return found
+
+
+def _guard(urls: pd.Series) -> Guard:
+    """Whatever the export's spec says, since that is a stranger's word too.
+
+    A list that lies wholly at one port of this machine, as a sandbox's does, may use that port.
+    """
+    local, hosts = urls[urls.str.match(LOOPBACK)].head(1), set(map(host_of, urls)) - {None}
+    is_sandbox = len(hosts) == 1 and hosts == set(map(host_of, local))
+    return Guard.from_settings(more=local if is_sandbox else [])

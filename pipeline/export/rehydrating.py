@@ -20,11 +20,13 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from aspects_db.db.downloads import Problem
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.export.reading import read_precision, read_urls_export
 from aspects_db.pipeline.export.recovering import CHANGED, Recovered, recover_images
 from aspects_db.pipeline.images import Failure
 from aspects_db.pipeline.images.failures import SKIP_SETTING
+from aspects_db.pipeline.images.guard import ADVICE
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
     IMAGE_FILE,
@@ -157,6 +159,8 @@ def _report(manifest: pd.DataFrame, found: Recovered, out: Path) -> list[str]:
         label = f"{REENCODED}, and accepted by pHash" if outcome == REENCODED else str(outcome)
         ids = ", ".join(photos[:_IDS_SHOWN]) + ", ..." * (len(photos) > _IDS_SHOWN)
         lines.append(f"  {len(photos):,} {label}: {ids}")
+    if Problem.PRIVATE in found.lost.values():
+        lines.append(f"An address that leads into a private network is never asked. {ADVICE}")
     return [*lines, f"{out / REPORT_FILE} lists these."]
 
 

@@ -8,6 +8,7 @@ import string
 from contextlib import suppress
 from functools import cache
 from http import HTTPStatus
+from typing import Self
 from urllib.parse import quote, unquote_to_bytes, urljoin
 
 import aiohttp
@@ -19,17 +20,18 @@ from yarl import URL
 from aspects_db.db.downloads import Problem
 from aspects_db.network import TRUST_ADVICE, USER_AGENT, proxy_for, tls_context, uses_tls
 from aspects_db.pipeline.images.failures import Failure
+from aspects_db.pipeline.images.guard import Guard, PrivateAddress, check_for_proxy, public_socket
+from aspects_db.pipeline.images.placeholders import is_placeholder
 from aspects_db.pipeline.images.prepare import MAX_BYTES
 
 DEADLINE_SECONDS = 30
 SILENCE_SECONDS = 10
-MAX_REDIRECTS = 5
+MAX_REDIRECTS = 10
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _BROKE_OFF = "the reply broke off"
-_PLACEHOLDER = re.compile(r"/photo_unavailable\w*\.\w+$")
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|\{\s*\")")
-_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]")
+_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]|\0\0..ftyp", re.DOTALL)
 _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 
@@ -37,25 +39,27 @@ def download(url: str) -> bytes | Problem | Failure:
     """The bytes at a URL. It neither waits to retry nor keeps to a rate limit: fetch_all does."""
 
     async def once() -> bytes | Problem | Failure:
-        client = Client()
-        async with client.session:
+        async with Client() as client:
             return await client.download(url)
 
     return asyncio.run(once())
 
 
 class Client:
-    """Its connections are reused until its session is closed."""
+    """Its connections are reused until it is left."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: Guard | None = None) -> None:
         self._proxy_for = cache(proxy_for)  # each look-up reads the whole environment
-        self.session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS),
-            max_field_size=65_536,  # some sites' security policies are longer than the default
-        )
+        self._guard, self.session = guard, _session()
+        # Two pools, so that a connection which was let through is never lent to another request.
+        self._guarded = _session(socket_factory=public_socket) if guard else self.session
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.session.close()
+        await self._guarded.close()
 
     async def download(self, url: str) -> bytes | Problem | Failure:
         if (target := _web_address(url)) is None:
@@ -65,12 +69,17 @@ class Client:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 return await self._follow(target, host)
         except (aiohttp.ClientError, OSError, ValueError) as error:
+            if isinstance(getattr(error, "os_error", error), PrivateAddress):
+                return Problem.PRIVATE
             return Failure(host, _explain(error))
 
-    async def _follow(self, target: Url, host: str) -> bytes | Problem | Failure:
-        earlier = None
+    async def _follow(self, asked: Url, host: str) -> bytes | Problem | Failure:
+        target: Url | None = asked
+        earlier, cookies = None, None
         for _ in range(MAX_REDIRECTS + 1):
-            async with await self._get(target) as reply:
+            if target is None or is_placeholder(target, asked):
+                return Problem.GONE
+            async with await self._get(target, cookies) as reply:
                 location = reply.status in _REDIRECTS and reply.headers.get("Location")
                 if not location:
                     result = await _interpret(reply, host)
@@ -80,25 +89,43 @@ class Client:
                         return Failure(host, _BROKE_OFF)
                     earlier = result
                     continue
+            # Some hosts let a request through only with the cookie that their redirect has set.
+            cookies = cookies or aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+            cookies.update_cookies(reply.cookies, reply.url)
             location = quote(location, string.punctuation, errors="surrogateescape")
-            moved = _web_address(location, target.url)
-            if moved is None or _PLACEHOLDER.search(moved.path or ""):
-                return Problem.GONE
-            target = moved
+            target = _web_address(location, target.url)
         return Failure(host, "too many redirects")
 
-    async def _get(self, target: Url) -> aiohttp.ClientResponse:
+    async def _get(self, target: Url, cookies: aiohttp.CookieJar | None) -> aiohttp.ClientResponse:
         proxy = self._proxy_for(origin := f"{target.scheme}://{target.netloc}")
         if proxy and not _web_address(proxy):
             raise ValueError("the proxy failed (its address is not an http(s) URL)")
-        login = base64.b64encode(unquote_to_bytes(target.auth or "")).decode()
-        return await self.session.get(
-            URL(target._replace(auth=None).url, encoded=True),  # a signed URL must not be respelt
-            headers={"Authorization": f"Basic {login}"} if login else None,
+        guarded = self._guard and not self._guard.allows(origin)
+        if guarded and proxy:
+            await check_for_proxy(target.host or "")
+        url = URL(target._replace(auth=None).url, encoded=True)  # a signed URL must not be respelt
+        headers = {}
+        if login := base64.b64encode(unquote_to_bytes(target.auth or "")).decode():
+            headers["Authorization"] = f"Basic {login}"
+        if cookies and (sent := cookies.filter_cookies(url)):
+            headers["Cookie"] = "; ".join(f"{one.key}={one.coded_value}" for one in sent.values())
+        return await (self._guarded if guarded and not proxy else self.session).get(
+            url,
+            headers=headers,
             proxy=proxy,
             ssl=tls_context() if uses_tls(origin, proxy) else True,
             allow_redirects=False,
         )
+
+
+def _session(socket_factory: aiohttp.SocketFactoryType | None = None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=socket_factory),
+        headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS),
+        max_field_size=65_536,  # some sites' security policies are longer than the default
+    )
 
 
 def host_of(url: str) -> str | None:
@@ -108,8 +135,9 @@ def host_of(url: str) -> str | None:
 
 
 def _web_address(url: str, base: str = "") -> Url | None:
+    path, mark, query = url.strip().partition("?")
     try:
-        target = parse_url(urljoin(base, url.strip()))
+        target = parse_url(urljoin(base, path.replace("\\", "/") + mark + query))  # as browsers do
     except ValueError:
         return None
     return target if target.scheme in ("http", "https") and target.host else None

@@ -25,11 +25,14 @@ from aspects_db.pipeline.images.failures import (
     Unreachable,
     describe_failures,
 )
+from aspects_db.pipeline.images.guard import ADVICE as PRIVATE_ADVICE
+from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.images.keeping import Keeper, load_banned
 from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
 from aspects_db.pipeline.images.schedule import fetch_all
 from aspects_db.progress import Progress, silent
+from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -54,17 +57,22 @@ def fetch_images(
     failures: dict[int, Failure] = {}
     skip = workspace.setting(SKIP_SETTING) == "1"
     if missing := [row for row in rows if row not in outcomes]:
-        held = len(outcomes)
+        held, guard = len(outcomes), Guard.of(workspace)
         progress(_LABEL, 0, len(missing))
         if cluster.get():
-            batches = _fetch_elsewhere(workspace, missing, give_up=not skip)
+            batches = _fetch_elsewhere(workspace, missing, guard, give_up=not skip)
         else:
-            batches = _fetch_here(workspace, missing, patient)
+            batches = _fetch_here(workspace, missing, guard, patient)
         with closing(batches):
             for batch in batches:
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
                 outcomes |= _lasting(batch)
                 progress(_LABEL, len(outcomes) - held + len(failures), len(missing))
+    if private := sum(one is Problem.PRIVATE for one in outcomes.values()):
+        logger.warning(
+            f"Left out, as crawl.refuse_private_addresses is set: {counted(private, 'photo')} "
+            f"whose address leads into a private network. {PRIVATE_ADVICE}"
+        )
     if failures:
         with workspace.database.read() as connection:
             report = describe_failures(failures, photos_by_row(connection, list(failures)))
@@ -90,7 +98,7 @@ def _settled(workspace: Workspace, rows: Sequence[int]) -> dict[int, Outcome]:
 
 
 def _fetch_here(
-    workspace: Workspace, rows: Sequence[int], patient: bool = True
+    workspace: Workspace, rows: Sequence[int], guard: Guard | None, patient: bool = True
 ) -> Generator[Results]:
     """A few batches a second, each saved before it is yielded."""
     with workspace.database.read() as connection:
@@ -100,29 +108,35 @@ def _fetch_here(
     yield {row: Problem.TAKEN_DOWN for row in rows if row not in addresses}
     pace = Pace(workspace.spec.crawl.downloads_per_second, workspace.database)
     writers = workspace.images.writers
-    batches = fetch_all(addresses, pace, keeper.keep, writers, witnesses=witnesses, patient=patient)
+    batches = fetch_all(
+        addresses, pace, keeper.keep, writers, witnesses=witnesses, patient=patient, guard=guard
+    )
     with closing(keeper), closing(batches):
         for batch in batches:
-            proven = {r: one for r, one in _lasting(batch).items() if r not in witnesses.unproven}
+            proven = {
+                row: one
+                for row, one in _lasting(batch).items()
+                if row not in witnesses.unproven and one is not Problem.PRIVATE
+            }
             yield batch | keeper.save(proven)
 
 
 def _fetch_elsewhere(
-    workspace: Workspace, rows: Sequence[int], give_up: bool
+    workspace: Workspace, rows: Sequence[int], guard: Guard | None, give_up: bool
 ) -> Generator[Results]:
     """The workers save what they fetch, and keep to the host limits in the database."""
     batches = list(in_chunks(rows, _BATCH))
-    with closing(run_batches(partial(_fetch_batch, workspace), batches)) as results:
+    with closing(run_batches(partial(_fetch_batch, workspace, guard), batches)) as results:
         for _, batch in results:
             yield batch
             if give_up and not _lasting(batch):
                 return  # an outage, which every other batch would sit out in its turn
 
 
-def _fetch_batch(workspace: Workspace, rows: Sequence[int]) -> Results:
+def _fetch_batch(workspace: Workspace, guard: Guard | None, rows: Sequence[int]) -> Results:
     """A batch that is run again, because its worker died, fetches only the rest."""
     results: Results = dict(_settled(workspace, rows))
-    for batch in _fetch_here(workspace, [row for row in rows if row not in results]):
+    for batch in _fetch_here(workspace, [row for row in rows if row not in results], guard):
         results |= batch
     return results
 

@@ -100,7 +100,9 @@ class HostQueue:
     async def _try(self, job: Job) -> None:
         job.started = time.monotonic()
         result = await self._run.client.download(job.url)
-        if result is Problem.GONE or result is Problem.UNDECODABLE:
+        if result is Problem.PRIVATE:  # which says nothing about the host
+            await self._deliver(job, result)
+        elif result is Problem.GONE or result is Problem.UNDECODABLE:
             self._note_answer(job)
             self._checking &= job.key is not None
             self._misses.add(job, result)

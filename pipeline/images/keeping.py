@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection
 
-from aspects_db.db.downloads import Outcome, Problem, StoredImage, save_outcomes
+from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes, save_outcomes
 from aspects_db.db.photos import Photo
 from aspects_db.db.takedowns import (
     add_images,
@@ -29,6 +29,9 @@ class Keeper:
         self._workspace, self._store, self._photos = workspace, workspace.images, photos
         self._unsaved: dict[int, StoredImage] = {}
         self._takedowns = -1
+        with workspace.database.read() as connection:  # of images that have left the store
+            earlier = load_outcomes(connection, list(photos)).items()
+        self._known = {row: one.sha256 for row, one in earlier if isinstance(one, StoredImage)}
         self.save({})
 
     def is_taken_down(self, row: int) -> bool:
@@ -37,7 +40,7 @@ class Keeper:
 
     def keep(self, row: int, data: bytes) -> Outcome:
         """The file is stored before its outcome is, so a kill leaves no outcome without a file."""
-        prepared = prepare_image(data)
+        prepared = prepare_image(data, self._known.get(row))
         if isinstance(prepared, Problem):
             return prepared
         jpeg, image = prepared

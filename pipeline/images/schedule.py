@@ -13,6 +13,7 @@ from aspects_db.parallel import count_cores
 from aspects_db.pipeline.images.download import Client, host_of
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.files import read_file
+from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.images.hosts import MAX_CONNECTIONS, HostQueue, Run
 from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
@@ -31,13 +32,15 @@ def fetch_all(
     *,
     witnesses: Witnesses | None = None,
     patient: bool = True,
+    guard: Guard | None = None,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
     Each key gets one result: what `finish` made of the key and its bytes, a lasting Problem, or
     the Failure that outlasted the retries. `finish` runs on all cores, as Pillow lets go of
     Python's lock, and on `spare_threads` more if it also waits for a network. Unless `patient`,
-    there are no retries, and a host's pause is a Failure.
+    there are no retries, and a host's pause is a Failure. With a `guard`, no private address is
+    connected to.
     """
     results: deque[tuple[int, T | Problem | Failure]] = deque()
     files: deque[tuple[int, Path]] = deque()
@@ -62,10 +65,10 @@ def fetch_all(
             await deliver(key, await asyncio.to_thread(read_file, path))
 
     async def fetch() -> None:
-        client = Client()
+        client = Client(guard)
         connections = asyncio.Semaphore(MAX_CONNECTIONS)
         run = Run(client, pace, connections, deliver, witnesses or Witnesses(), patient)
-        async with client.session, asyncio.TaskGroup() as tasks:
+        async with client, asyncio.TaskGroup() as tasks:
             for host, urls in by_host.items():
                 tasks.create_task(HostQueue(host, urls, run).fetch())
             for _ in range(threads + _FILES_AHEAD):

@@ -144,7 +144,8 @@ def _outcome_of(file: Path, before: Outcome) -> Outcome | None:
         return None
     if isinstance(data, Problem):
         return data
-    if isinstance(before, StoredImage) and hashlib.sha256(data).hexdigest() == before.sha256:
+    known_as = before.sha256 if isinstance(before, StoredImage) else None
+    if hashlib.sha256(data).hexdigest() == known_as:
         return before  # most files are stored as they are, and need no decoding
-    prepared = prepare_image(data)
+    prepared = prepare_image(data, known_as)
     return prepared if isinstance(prepared, Problem) else prepared[1]

@@ -209,3 +209,22 @@ def test_an_address_is_never_read_as_a_local_file(copy, tmp_path, out):
 @pytest.mark.parametrize("rate", ["0", "nan", "inf"])
 def test_the_rate_must_be_a_limit(rehydrate, rate):
     assert "--downloads-per-second" in rehydrate("--downloads-per-second", rate, status=2).stderr
+
+
+def test_a_list_leads_to_no_private_host_that_the_user_has_not_named(
+    sandbox, copy, rehydrate, tmp_path, out
+):
+    with Sandbox(photos()) as other:
+        sandbox.fail_images(faults.redirect(other.image_url("001")), ["001"])
+        assert "ASPECTS_DB_PRIVATE_HOSTS" in rehydrate(status=1).stderr
+        assert outcomes(out) == {"001": "private address"}
+        sandbox.heal()
+        first, *rest = copy.manifest["image_url"]
+        rewrite(copy, image_url=[first.replace(sandbox.url, other.url), *rest])
+        cli("export", copy.path, tmp_path / "urls", "--format", "urls")
+        command = ["-w", tmp_path, "rehydrate", tmp_path / "urls", again := tmp_path / "again"]
+        assert "40 private address" in cli(*command, status=1).stderr
+        assert other.image_requests == []
+        (tmp_path / ".env").write_text("ASPECTS_DB_PRIVATE_HOSTS=localhost")
+        cli(*command)
+    assert verify(read_release(again)) == []

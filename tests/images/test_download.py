@@ -1,19 +1,23 @@
 import asyncio
 import gzip
 import importlib
+import re
 import socket
 import socketserver
 import threading
 import time
+import zlib
 from contextlib import ExitStack, suppress
 from email.utils import formatdate
 
+import brotli
 import pytest
 
 from aspects_db import __version__
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images import Failure, download
 from aspects_db.sandbox import Generated, Sandbox, SandboxPhoto, faults
+from tests.images.oddities import PICTURE, encode
 
 module = importlib.import_module("aspects_db.pipeline.images.download")
 JPEG = Generated("1").jpeg()
@@ -73,8 +77,7 @@ def test_one_connection_serves_many_requests_whatever_their_status(raw_server):
     server = raw_server(lambda send: send(replies.pop(0)) or True)
 
     async def thrice():
-        client = module.Client()
-        async with client.session:
+        async with module.Client() as client:
             return [await client.download(server.url) for _ in range(3)]
 
     assert asyncio.run(thrice()) == [JPEG, Problem.GONE, JPEG]
@@ -104,16 +107,87 @@ def test_a_hang_up_is_asked_once_more_since_the_connection_may_only_have_expired
     assert answered(hang_up, hang_up).reason == "the reply broke off"
 
 
-def test_an_address_is_sent_as_spelt_and_gets_no_cookie(raw_server):
-    long_header = b"Content-Security-Policy: " + b"x" * 20_000
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ("/a.jpg?key=a%3Ab%2F%7E&name=é z#part", "/a.jpg?key=a%3Ab%2F%7E&name=%C3%A9%20z"),
+        (r"/photos\old dog.jpg?dir=a\b", "/photos/old%20dog.jpg?dir=a%5Cb"),
+        ("/x/../100%.jpg\r\n", "/100%25.jpg"),
+        ("/fit/http://example.org//a.jpg;v=1", "/fit/http://example.org//a.jpg;v=1"),
+        ("?id=3", "/?id=3"),
+    ],
+)
+def test_an_address_is_sent_as_it_was_meant(raw_server, given, sent):
+    long_header = b"Content-Security-Policy: " + b"x" * 20_000 + b"\r\n"
+    server = raw_server(lambda send: send(WHOLE.replace(OK, OK + long_header)))
+    assert download(f" HTTP://{server.host}{given}") == JPEG
+    assert server.requests[0].startswith(f"GET {sent} HTTP")
+
+
+def test_a_redirects_cookie_lasts_for_one_download_and_at_its_own_host(raw_server):
+    moved = b"HTTP/1.1 302 F\r\nSet-Cookie: a=b/c=; Path=/\r\nLocation: %s\r\n\r\n"
+    other = raw_server(lambda send: send(WHOLE))
     replies = [
-        b"HTTP/1.1 302 F\r\nSet-Cookie: a=b\r\n%s\r\nLocation: b\r\n\r\n" % long_header,
+        moved % b"b.jpg",
+        moved % other.url.replace("127.0.0.1", "localhost").encode(),
         WHOLE,
     ]
     server = raw_server(lambda send: send(replies.pop(0)))
-    assert download(f"{server.url}?key=a%3Ab%2F%7E&name=é z#part") == JPEG
-    assert server.requests[0].startswith("GET /a.jpg?key=a%3Ab%2F%7E&name=%C3%A9%20z HTTP")
-    assert "Cookie" not in server.requests[1]
+
+    async def twice():
+        async with module.Client() as client:
+            return [await client.download(server.url) for _ in range(2)]
+
+    assert asyncio.run(twice()) == [JPEG, JPEG]
+    cookies = [re.findall("Cookie: (.*)\r", one) for one in server.requests + other.requests]
+    assert cookies == [[], ["a=b/c="], [], []]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [
+        (b"gzip", gzip.compress),
+        (b"deflate", zlib.compress),
+        (b"br", brotli.compress),
+        (b"UTF-8", bytes),
+    ],
+)
+def test_a_reply_that_is_packed_unasked_is_unpacked(raw_server, encoding, pack):
+    head = OK + b"Content-Encoding: %s\r\nContent-Length: %d\r\n\r\n" % (encoding, len(pack(JPEG)))
+    assert download(raw_server(lambda send: send(head + pack(JPEG))).url) == JPEG
+
+
+@pytest.mark.parametrize("format", ["AVIF", "WEBP", "GIF"])
+@pytest.mark.parametrize("called", ["text/html", "application/octet-stream", "image/jpeg"])
+def test_an_image_is_known_by_its_bytes(answered, format, called):
+    assert answered(faults.body(data := encode(PICTURE, format), called)) == data
+
+
+@pytest.mark.parametrize(
+    ("path", "gone"),
+    [
+        ("/removed.png", True),
+        ("/images/media_violation/copyright_v1_500.png", True),
+        ("/static/No-Image-Available.jpg?v=2", True),
+        ("/img/image_not_found_300x200.png", True),
+        ("/404.html", True),
+        ("/", True),
+        ("/cdn/missing-dog.jpg", False),
+        ("/photos/404/large.jpg", False),
+        ("/iiif/full/default.jpg", False),
+        ("/?id=7", False),
+    ],
+)
+def test_a_redirect_to_a_placeholder_means_gone_and_is_not_followed(raw_server, path, gone):
+    replies = [b"HTTP/1.1 302 F\r\nLocation: %s\r\n\r\n" % path.encode(), WHOLE]
+    server = raw_server(lambda send: send(replies.pop(0)))
+    assert (download(server.url), len(replies)) == ((Problem.GONE, 1) if gone else (JPEG, 0))
+
+
+def test_a_photo_may_itself_have_such_a_name(raw_server):
+    replies = [b"HTTP/1.1 301 M\r\nLocation: /new/404.jpg\r\n\r\n", WHOLE]
+    server = raw_server(lambda send: send(replies.pop(0)))
+    assert download(f"http://{server.host}/404.jpg") == JPEG
 
 
 def test_a_refused_connection_may_pass():
@@ -121,10 +195,6 @@ def test_a_refused_connection_may_pass():
         unheard.bind(("127.0.0.1", 0))
         failure = download(f"http://127.0.0.1:{unheard.getsockname()[1]}/a.jpg")
     assert failure.reason == "no connection (Connection refused)"
-
-
-def test_an_image_called_a_page_is_an_image(answered):
-    assert answered(faults.body(JPEG, "text/html")) == JPEG
 
 
 def test_retry_after_is_read_in_both_forms(answered):

@@ -72,6 +72,7 @@ def rehydrate(urls: Path, out: Path, rebalance: bool, downloads_per_second: floa
     """Rebuild a release from a urls export. Run it again to resume."""
     from aspects_db.pipeline.export import rehydrating
 
+    use_settings()
     with progress_bars() as progress:
         result = rehydrating.rehydrate(
             urls,

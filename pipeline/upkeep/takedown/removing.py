@@ -31,6 +31,7 @@ from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.images.evicting import evict_banned
 from aspects_db.pipeline.images.fetch import address_of, witnesses_of
 from aspects_db.pipeline.images.files import read_file
+from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.ledger import read_past, restore, save_takedowns
 from aspects_db.pipeline.upkeep.takedown.elsewhere import Elsewhere
@@ -109,11 +110,14 @@ def _ban_unseen(workspace: Workspace, photos: Mapping[int, Photo], progress: Pro
     pace = Pace(workspace.spec.crawl.downloads_per_second, workspace.database)
     addresses = {row: address_of(photo) for row, photo in photos.items()}
     done = failed = 0
-    with closing(
-        fetch_all(addresses, pace, describe, witnesses=witnesses_of(workspace))
-    ) as batches:
+    witnesses, guard = witnesses_of(workspace), Guard.of(workspace)
+    with closing(fetch_all(addresses, pace, describe, witnesses=witnesses, guard=guard)) as batches:
         for batch in batches:
-            settled = {row: one for row, one in batch.items() if not isinstance(one, Failure)}
+            settled = {
+                row: one
+                for row, one in batch.items()
+                if not isinstance(one, Failure) and one is not Problem.PRIVATE
+            }
             with workspace.database.write() as connection:
                 _ban(connection, settled)
                 save_outcomes(connection, dict.fromkeys(settled, Problem.TAKEN_DOWN))
