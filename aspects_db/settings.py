@@ -12,6 +12,7 @@ from aspects_db.errors import BadInput
 DATABASE_URL, IMAGES_URL = "ASPECTS_DB_DATABASE_URL", "ASPECTS_DB_IMAGES_URL"
 CACHE_URL, DASK_ADDRESS = "ASPECTS_DB_CACHE_URL", "ASPECTS_DB_DASK_ADDRESS"
 DEVICE = "ASPECTS_DB_DEVICE"
+COMMONS_CONTACT = "COMMONS_CONTACT"
 
 _fixed: ContextVar[Mapping[str, str | None] | None] = ContextVar("settings", default=None)
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)

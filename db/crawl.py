@@ -64,6 +64,10 @@ crawl_coverage = Table(
     Column("until", JSON, nullable=False),
 )
 
+# The rows of those two that are db.commons's. Flickr's batches are numbered from 1.
+COMMONS_BATCH, COMMONS_PREFIX = 0, "commons:"
+_OF_FLICKR = ~crawl_coverage.c.tag.startswith(COMMONS_PREFIX)
+
 Coverage = dict[str, dict[int, int]]
 """For each tag that has been searched, by licence, the date up to which all its photos are held."""
 
@@ -116,8 +120,10 @@ def last_crawl(connection: Connection) -> Crawl | None:
 def begin_crawl(
     connection: Connection, crawl: Crawl, batches: Sequence[Batch], coverage: Coverage
 ) -> None:
-    for table in (crawls, crawl_batches, crawl_replies, crawl_coverage):
+    for table in (crawls, crawl_batches):
         connection.execute(delete(table))
+    connection.execute(delete(crawl_replies).where(crawl_replies.c.batch != COMMONS_BATCH))
+    connection.execute(delete(crawl_coverage).where(_OF_FLICKR))
     connection.execute(insert(crawls).values(asdict(crawl)))
     if batches:
         connection.execute(insert(crawl_batches), [asdict(batch) for batch in batches])
@@ -183,7 +189,7 @@ def outcomes(connection: Connection) -> tuple[set[str], list[Overflow]]:
 
 
 def read_coverage(connection: Connection, tags: Sequence[str] | None = None) -> Coverage:
-    rows = select(crawl_coverage)
+    rows = select(crawl_coverage).where(_OF_FLICKR)
     if tags is not None:
         rows = rows.where(crawl_coverage.c.tag.in_(tags))
     return {row.tag: dict(row.until) for row in connection.execute(rows)}

@@ -98,6 +98,15 @@ def api_error(code: int, message: str | None = None) -> Fault:
     return lambda _: json_reply({"stat": "fail", "code": code, "message": text})
 
 
+def commons_error(code: str, info: str = "", retry_after: int | None = None) -> Fault:
+    """HTTP 200 with an `error`, as Commons fails. maxlag and cirrussearch-too-busy-error pass."""
+    headers = {"MediaWiki-API-Error": code}
+    if retry_after is not None:
+        headers["Retry-After"] = str(retry_after)
+    error = json_reply({"error": {"code": code, "info": info or code}, "servedby": "sandbox"})
+    return lambda _: replace(error, headers=headers)
+
+
 def blank_total() -> Fault:
     """`stat: ok`, `total: ""` and no photos, whatever the search should have found."""
     photos = {"page": 1, "pages": "0", "perpage": 100, "total": "", "photo": []}
@@ -184,4 +193,11 @@ PASSING_API_FAULTS = (
     html_page(),
     blank_total(),
     *map(api_error, (0, 10, 105, 201)),
+)
+PASSING_COMMONS_FAULTS = (
+    *PASSING_IMAGE_FAULTS,
+    status(429),
+    html_page(),
+    commons_error("maxlag", retry_after=5),
+    commons_error("cirrussearch-too-busy-error"),
 )

@@ -39,6 +39,7 @@ class SandboxPhoto:
     content_type: int = 0  # 0 photo, 1 screenshot, 2 other, 3 virtual
     size: tuple[int, int] = (4000, 3000)
     owner_name: str | None = None
+    description: str = ""  # HTML
 
     @property
     def username(self) -> str:

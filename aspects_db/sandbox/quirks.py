@@ -1,4 +1,4 @@
-"""The standing ways in which Flickr departs from its documentation."""
+"""The standing ways in which Flickr departs from its documentation, and Commons's limits."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -66,6 +66,18 @@ class Quirks:
     failure_rate: float = 0
     """This share of calls and image requests fails in a way that a retry can get past."""
 
+    commons_cap: int = 10_000
+    """How deep a search of Commons can be paged."""
+
+    commons_lag: float = 0
+    """Seconds by which its replicas are behind. A call with a lower `maxlag` is refused."""
+
+    commons_calls_per_minute: int | None = None
+    """More are answered with 429. Commons itself allows 200."""
+
+    commons_parts: bool = False
+    """A batch of pages comes in two replies, each with the details of half."""
+
 
 ALL_QUIRKS = Quirks(
     total_drift=0.1,
@@ -80,5 +92,6 @@ ALL_QUIRKS = Quirks(
     chunked_images=True,
     delay=0.002,
     failure_rate=0.1,
+    commons_parts=True,
 )
 """Everything at once. Vary it with `dataclasses.replace(ALL_QUIRKS, seed=1, failure_rate=0)`."""

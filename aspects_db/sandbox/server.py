@@ -14,6 +14,9 @@ from urllib.parse import parse_qsl, unquote
 
 from aspects_db.errors import BadInput
 from aspects_db.sandbox import faults, records
+from aspects_db.sandbox.commons import records as files
+from aspects_db.sandbox.commons.site import API_PATH as COMMONS_PATH
+from aspects_db.sandbox.commons.site import Commons, Policy
 from aspects_db.sandbox.faults import Fault
 from aspects_db.sandbox.index import Index
 from aspects_db.sandbox.loopback import LoopbackServer, Reply, Request, json_reply
@@ -60,11 +63,12 @@ class _Script:
 
 
 class Sandbox:
-    """A Flickr on 127.0.0.1, which serves from its own threads inside a `with` block.
+    """A Flickr and a Commons on 127.0.0.1, which serves from its own threads inside a `with` block.
 
     It answers flickr.photos.search and flickr.photos.getInfo in JSON, and serves the images. It
-    accepts any key unless given one. `calls` and `image_requests` log every request, failed ones
-    too, and may be cleared. `quirks` may be replaced while it runs.
+    accepts any key unless given one. Commons has the same photos, where their licence is free.
+    `calls` and `image_requests` log every request, failed ones too, and may be cleared. `quirks`
+    may be replaced while it runs.
     """
 
     def __init__(
@@ -79,6 +83,9 @@ class Sandbox:
         self.image_requests: list[ImageRequest] = []
         self._photos = {photo.id: photo for photo in photos}
         self._index: Index | None = None
+        self._commons: Commons | None = None
+        self._edited: dict[str, int] = {}
+        self._policy = Policy()
         self._lock = threading.Lock()
         self._times_asked: Counter[str] = Counter()
         self.heal()
@@ -112,6 +119,8 @@ class Sandbox:
             "FLICKR_API_URL": self.api_url,
             "FLICKR_API_KEY": self.key or "sandbox-key",
             "FLICKR_API_SECRET": "sandbox-secret",
+            "COMMONS_API_URL": self.url + COMMONS_PATH,
+            "COMMONS_CONTACT": "sandbox@example.org",
         }
 
     @property
@@ -125,14 +134,15 @@ class Sandbox:
     def add(self, photos: Iterable[SandboxPhoto]) -> None:
         """Upload photos. One with a known id replaces it, as when retagged or relicensed."""
         with self._lock:
-            self._photos.update((photo.id, photo) for photo in photos)
-            self._index = None
+            for photo in photos:
+                self._photos[photo.id], self._edited[photo.id] = photo, int(time.time())
+            self._index = self._commons = None
 
     def remove(self, photo_id: str) -> None:
         """Delete a photo: search omits it, getInfo gives error 1 and its image 404."""
         with self._lock:
             del self._photos[photo_id]
-            self._index = None
+            self._index = self._commons = None
 
     def script_api(self, *script: Fault | None) -> None:
         """Give each of the next calls its fault. None lets a call through."""
@@ -161,10 +171,16 @@ class Sandbox:
 
     def _answer(self, request: Request) -> Reply:
         path, _, query = request.target.partition("?")
+        if path == COMMONS_PATH:
+            return self._answer_commons(request, query)
+        if path.startswith(files.IMAGES_PATH):
+            return self._answer_commons_image(request, path)
         if path.rstrip("/") == _API_PATH.rstrip("/"):
             reply = self._answer_call(request, query)
         else:
-            reply = self._answer_image(request, path)
+            photo_id, arrived = records.photo_id_at(path), time.monotonic()
+            reply = self._answer_image(photo_id, path)
+            self._log_image(request, photo_id, path, arrived, reply)
         return replace(reply, wait=reply.wait + self.quirks.delay) if self.quirks.delay else reply
 
     def _answer_call(self, request: Request, query: str) -> Reply:
@@ -175,16 +191,32 @@ class Sandbox:
         for name in ("format", "nojsoncallback"):
             arguments.pop(name, None)
         call = Call(method, arguments, key, request.headers["User-Agent"], time.monotonic())
-        with self._lock:
-            self.calls.append(call)
-            chance = self._chance(f"{method} {sorted(arguments.items())}")
-            fault = self._api_script.next_fault()
-        fault = fault or self._passing_fault(chance, faults.PASSING_API_FAULTS)
+        chance, fault = self._log_call(call, faults.PASSING_API_FAULTS)
         try:
             reply = json_reply(self._result(call, chance))
         except Refusal as refusal:
             reply = faults.api_error(refusal.code, refusal.message)(Reply())
         return fault(reply) if fault else reply
+
+    def _answer_commons(self, request: Request, query: str) -> Reply:
+        arguments = dict(parse_qsl(query) + parse_qsl(request.body.decode(errors="replace")))
+        agent, quirks = request.headers.get("User-Agent", ""), self.quirks
+        call = Call("commons", arguments, None, agent, time.monotonic())
+        _, fault = self._log_call(call, faults.PASSING_COMMONS_FAULTS)
+        with self._lock:
+            self._commons = site = self._commons or Commons(self._photos.values(), self._edited)
+        reply = self._policy.admit(
+            "calls", agent, quirks, lambda: site.answer(arguments, self.url, quirks)
+        )
+        return fault(reply) if fault else reply
+
+    def _log_call(self, call: Call, passing: Sequence[Fault]) -> tuple[random.Random, Fault | None]:
+        """The call's source of chance, and its fault."""
+        with self._lock:
+            self.calls.append(call)
+            chance = self._chance(f"{call.method} {sorted(call.arguments.items())}")
+            fault = self._api_script.next_fault()
+        return chance, fault or self._passing_fault(chance, passing)
 
     def _result(self, call: Call, chance: random.Random) -> records.Record:
         if not call.key or self.key not in (None, call.key):
@@ -201,8 +233,23 @@ class Sandbox:
             raise Refusal(1, chance.choice(wordings))
         raise Refusal(112, f'Method "{call.method}" not found')
 
-    def _answer_image(self, request: Request, path: str) -> Reply:
-        photo_id, arrived = records.photo_id_at(path), time.monotonic()
+    def _answer_commons_image(self, request: Request, path: str) -> Reply:
+        (photo_id, width), arrived = files.image_at(path), time.monotonic()
+        reply, agent = Reply(status=400), request.headers.get("User-Agent", "")
+        if width in (None, *files.THUMBNAIL_WIDTHS):
+            reply = self._policy.admit(
+                "images", agent, self.quirks, lambda: self._answer_image(photo_id, path)
+            )
+        self._log_image(request, photo_id, path, arrived, reply)
+        return reply
+
+    def _log_image(
+        self, request: Request, photo_id: str | None, path: str, arrived: float, reply: Reply
+    ) -> None:
+        agent = request.headers["User-Agent"]
+        self.image_requests.append(ImageRequest(photo_id, path, agent, arrived, reply.status))
+
+    def _answer_image(self, photo_id: str | None, path: str) -> Reply:
         with self._lock:
             fault = self._host_script.next_fault()
             if not fault and photo_id in self._image_scripts:
@@ -210,13 +257,9 @@ class Sandbox:
             if not fault and self.quirks.failure_rate:
                 fault = self._passing_fault(self._chance(path), faults.PASSING_IMAGE_FAULTS)
         if path == faults.UNAVAILABLE_PATH:
-            reply = Reply(faults.placeholder(), "image/png")
-        else:
-            reply = self._image(photo_id)
-            reply = fault(reply) if fault else reply
-        agent = request.headers["User-Agent"]
-        self.image_requests.append(ImageRequest(photo_id, path, agent, arrived, reply.status))
-        return reply
+            return Reply(faults.placeholder(), "image/png")
+        reply = self._image(photo_id)
+        return fault(reply) if fault else reply
 
     def _image(self, photo_id: str | None) -> Reply:
         match photo := self._photos.get(photo_id or ""):

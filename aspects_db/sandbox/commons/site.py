@@ -1,0 +1,125 @@
+"""What Commons answers to a query, and whom it answers."""
+
+import re
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping
+
+from aspects_db.sandbox import faults
+from aspects_db.sandbox.commons import records
+from aspects_db.sandbox.commons.records import Record
+from aspects_db.sandbox.commons.search import Index, Refusal
+from aspects_db.sandbox.loopback import Reply, json_reply
+from aspects_db.sandbox.photos import SandboxPhoto
+from aspects_db.sandbox.quirks import Quirks
+
+API_PATH = "/w/api.php"
+
+_MOST_FILES = 50
+_AT_ONCE = {"calls": 1, "images": 2}
+_WITH_CONTACT = re.compile(r"\S+/\S+ \([^)]*(@|https?://)[^)]*\)")
+
+
+class Commons:
+    """The photos that are under a free licence, or none, with their tags as categories."""
+
+    def __init__(self, photos: Iterable[SandboxPhoto], edited: Mapping[str, int]) -> None:
+        free = [photo for photo in photos if photo.license in (None, *records.FREE_LICENSES)]
+        self._pages = {records.page_id(photo.id): photo for photo in free}
+        self._index = Index(free, edited)
+
+    def answer(self, arguments: dict[str, str], host: str, quirks: Quirks) -> Reply:
+        try:
+            if _number(arguments, "maxlag", 10**9) < quirks.commons_lag:
+                lag = f"Waiting for a database server: {quirks.commons_lag} seconds lagged."
+                return faults.commons_error("maxlag", lag, retry_after=5)(Reply())
+            return json_reply(self._query(arguments, host, quirks))
+        except Refusal as refusal:
+            return faults.commons_error(refusal.code, refusal.info)(Reply())
+
+    def _query(self, arguments: dict[str, str], host: str, quirks: Quirks) -> Record:
+        if arguments.get("action") != "query":
+            raise Refusal("badvalue", 'Unrecognized value for parameter "action".')
+        found: Record = {}
+        if arguments.get("generator") == "search":
+            pages, following = self._search(arguments, quirks.commons_cap, found)
+        else:
+            pages, following = self._named(arguments.get("pageids", "")), {}
+        pages.sort(key=lambda page: page["pageid"])
+        files = [page for page in pages if "missing" not in page]
+        reply: Record = {"batchcomplete": True} | ({"continue": following} if following else {})
+        if "iicontinue" in arguments:
+            files = files[len(files) // 2 :]
+        elif quirks.commons_parts and len(files) > 1:
+            files = files[: len(files) // 2]
+            here = {name: arguments[name] for name in ("gsroffset",) if name in arguments}
+            reply = {"continue": here | {"iicontinue": "half", "continue": "||"}}
+        for page in files if "imageinfo" in arguments.get("prop", "") else ():
+            page["imageinfo"] = [records.image_info(self._pages[page["pageid"]], arguments, host)]
+        if pages:
+            by_id = {page["pageid"]: page for page in pages}
+            found["pages"] = pages if arguments.get("formatversion") == "2" else by_id
+        return reply | ({"query": found} if found else {})
+
+    def _search(
+        self, arguments: dict[str, str], cap: int, found: Record
+    ) -> tuple[list[Record], Record]:
+        """The pages, and how to continue, which is offered even where the cap then refuses it."""
+        if (offset := _number(arguments, "gsroffset", 0)) >= cap:
+            raise Refusal("cirrussearch-offset-too-large", f"Up to {cap} results are supported.")
+        hits = self._index.find(arguments.get("gsrsearch", ""), arguments.get("gsrsort", ""))
+        if arguments.get("gsrnamespace") != "6":
+            hits = []
+        if "totalhits" in arguments.get("gsrinfo", ""):
+            found["searchinfo"] = {"totalhits": len(hits)}
+        end = min(offset + min(_number(arguments, "gsrlimit", 10), _MOST_FILES), cap)
+        ranked = enumerate(hits[offset:end], offset + 1)
+        following = {"gsroffset": end, "continue": "gsroffset||"} if end < len(hits) else {}
+        return [records.page(photo) | {"index": rank} for rank, photo in ranked], following
+
+    def _named(self, joined: str) -> list[Record]:
+        if len(ids := joined.split("|") if joined else []) > _MOST_FILES:
+            raise Refusal("toomanyvalues", f'The limit for "pageids" is {_MOST_FILES}.')
+        numbers = [_number({"pageids": one}, "pageids", 0) for one in ids]
+        return [
+            records.page(self._pages[n]) if n in self._pages else {"pageid": n, "missing": True}
+            for n in numbers
+        ]
+
+
+class Policy:
+    """403 for a User-Agent with no contact, and 429 for too many requests."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: Counter[str] = Counter()
+        self._last_minute: deque[float] = deque()
+
+    def admit(self, kind: str, agent: str, quirks: Quirks, answer: Callable[[], Reply]) -> Reply:
+        """`kind` is "calls" or "images". The delay is spent here, where it counts as open."""
+        if not _WITH_CONTACT.match(agent):
+            return faults.status(403)(Reply())
+        with self._lock:
+            crowded = self._open[kind] >= _AT_ONCE[kind]
+            if crowded or (kind == "calls" and self._is_over(quirks.commons_calls_per_minute)):
+                return faults.status(429, retry_after=1 if crowded else 60)(Reply())
+            self._open[kind] += 1
+        try:
+            time.sleep(quirks.delay)
+            return answer()
+        finally:
+            with self._lock:
+                self._open[kind] -= 1
+
+    def _is_over(self, limit: int | None) -> bool:
+        self._last_minute.append(now := time.monotonic())
+        while self._last_minute[0] < now - 60:
+            self._last_minute.popleft()
+        return limit is not None and len(self._last_minute) > limit
+
+
+def _number(arguments: Mapping[str, str], name: str, default: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text := arguments.get(name, str(default))):
+        raise Refusal("badinteger", f'Invalid value for integer parameter "{name}".')
+    return int(text)
