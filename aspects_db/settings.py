@@ -25,11 +25,25 @@ def setting(name: str, folder: Path | None = None) -> str | None:
     if not (value := os.environ.get(name)) and (folder := folder or _folder.get()):
         from dotenv import dotenv_values  # the command line imports this module, and must be quick
 
-        try:
-            value = dotenv_values(folder / ".env", encoding="utf-8-sig").get(name)
-        except UnicodeDecodeError:
-            raise BadInput(f"{folder / '.env'} is not UTF-8. Save it again as UTF-8.") from None
+        with _utf_8(folder / ".env") as path:
+            value = dotenv_values(path, encoding="utf-8-sig").get(name)
     return (value or "").strip() or None
+
+
+def store_setting(name: str, value: str, folder: Path) -> None:
+    """In the workspace's .env, whose other lines stay."""
+    from dotenv import set_key
+
+    with _utf_8(folder / ".env") as path:
+        set_key(path, name, value)
+
+
+@contextmanager
+def _utf_8(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8. Save it again as UTF-8.") from None
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from aspects_db.pipeline.release import building
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.rules.funnel import Funnel, trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
-from aspects_db.pipeline.sources import flickr
+from aspects_db.pipeline.sources import live
 from aspects_db.pipeline.upkeep import recheck as rechecking
 from aspects_db.progress import Progress, progress_lines
 from aspects_db.spec.model import ExportFormat
@@ -59,10 +59,14 @@ def crawl(workspace: Workspace, *, required: bool) -> int:
     """The number of new photos. Unless `required`, imported photos and no key are no mistake."""
     with workspace.database.read() as connection:
         has_photos = count_photos(connection) > 0
-    if has_photos and not required and not workspace.setting("FLICKR_API_KEY"):
-        _log.info("There is no FLICKR_API_KEY, so this run uses the photos already stored.")
-        return 0
-    return flickr.crawl(workspace, progress=report_progress()).new_photos
+    sources = []
+    for source in workspace.spec.crawl.sources:
+        if required or not has_photos or live.is_set_up(workspace, source):
+            sources.append(source)
+        else:
+            setting = live.CLIENTS[source].USER_SETTING
+            _log.info(f"There is no {setting}, so this run uses the photos already stored.")
+    return sum(one.new_photos for one in live.crawl(workspace, sources, progress=report_progress()))
 
 
 @task(cache_policy=NO_CACHE, **_waiting_out(AspectsDbError))

@@ -7,10 +7,13 @@ from dataclasses import replace
 from itertools import pairwise, product
 
 from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
+from aspects_db.sandbox.commons.dressing import as_on_commons
 from aspects_db.sandbox.photos import SandboxPhoto
 from aspects_db.sandbox.pictures import Generated
 from aspects_db.sandbox.population import Population, Uploader
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Pair
+from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 Cell = tuple[str, str]
 Sides = dict[tuple[str, str, int], list[Pair]]
@@ -27,6 +30,14 @@ _PLAN = {
     "hotel": {"evaluation": 130, "age": 140},
 }
 _PHOTOS_PER_PAIR, _RARE_PAIRS = 60, 80
+
+
+def population_for(workspace: Workspace, source: str | None = None) -> Population:
+    """As `source` would hold it: by default Flickr, unless the spec has only Commons."""
+    lexicon = current_lexicon(workspace)
+    population = demo_population(lexicon)
+    on_commons = source == "commons" if source else "flickr" not in workspace.spec.crawl.sources
+    return as_on_commons(population, lexicon) if on_commons else population
 
 
 def demo_population(lexicon: Lexicon) -> Population:

@@ -1,16 +1,16 @@
-"""The demo's stage: its workspace, its Flickr, its scripted review and its generated answers."""
+"""The demo's stage: its workspace, its sandbox, its scripted review and its generated answers."""
 
 import csv
 import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import tomlkit
 
+from aspects_db.data import shipped_spec
 from aspects_db.events import Answer, Question
 from aspects_db.pipeline.labels.answering import record_answers
 from aspects_db.pipeline.labels.precision import Precision, measure_precision
@@ -20,20 +20,21 @@ from aspects_db.pipeline.review.approval import approve
 from aspects_db.pipeline.review.sheet import import_verdicts
 from aspects_db.pipeline.rules.funnel import trace_funnel
 from aspects_db.pipeline.snapshot import take_snapshot
+from aspects_db.pipeline.sources.live import CLIENTS
 from aspects_db.progress import Progress
-from aspects_db.sandbox.demo_photos import demo_population, with_wrong_tags
+from aspects_db.sandbox.demo_photos import population_for, with_wrong_tags
 from aspects_db.sandbox.pictures import Generated
 from aspects_db.sandbox.population import Population
 from aspects_db.sandbox.server import Sandbox
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
 from aspects_db.workspace import Workspace, write_atomically
 from aspects_db.workspace.folder import GUIDE_FILE
-from aspects_db.workspace.lexicon import current_lexicon
 
 _REVIEWER = "demo script"
 _ANSWERER = "generated-answers script"
 _WRONG_TAGS = 0.1
 _SAMPLE = 150  # under the site's default, which so has some left to ask
+_ZERO_SHOT_ON_COMMONS = ["building/size", "tree/age"]
 _GUIDE = (
     "In these generated pictures the shape is the noun, the stripes' slant the aspect, and the "
     "colour the side. Go by the arrow, which points to the side shown: left or right. With no "
@@ -51,12 +52,13 @@ _CHANGES: dict[str, dict[str, object]] = {
 }
 
 
-def demo_workspace(folder: Path) -> Workspace:
-    """The recommended spec, without the limits that protect the real Flickr."""
-    text = resources.files("aspects_db.data").joinpath("recommended.toml").read_text("utf-8")
-    spec = tomlkit.parse(text)
+def demo_workspace(folder: Path, source: str = "flickr") -> Workspace:
+    """The source's shipped spec, without the limits that protect the real service."""
+    spec = tomlkit.parse(shipped_spec("commons" if source == "commons" else "recommended"))
     for table, values in _CHANGES.items():
         spec.setdefault(table, {}).update(values)
+    if source == "commons":  # a real crawl's yield is unknown, so the shipped spec names none
+        spec.setdefault("release", {}).update(zero_shot=_ZERO_SHOT_ON_COMMONS)
     workspace = Workspace.create(folder, tomlkit.dumps(spec))
     write_atomically(workspace.root / GUIDE_FILE, _GUIDE.encode())
     return workspace
@@ -64,14 +66,14 @@ def demo_workspace(folder: Path) -> Workspace:
 
 @contextmanager
 def serve_demo(workspace: Workspace) -> Iterator[Population]:
-    """Point this process at a sandbox, whatever real key the user has set."""
-    population = with_wrong_tags(demo_population(current_lexicon(workspace)), _WRONG_TAGS)
+    """Point this process at a sandbox, whatever real key or contact the user has set."""
+    population = with_wrong_tags(population_for(workspace), _WRONG_TAGS)
     # Stored photos hold the sandbox's address, so a rerun has to use the first run's port.
-    os.environ.pop("FLICKR_API_URL", None)
-    port = urlsplit(workspace.setting("FLICKR_API_URL") or "").port or 0
+    os.environ.pop(name := CLIENTS[workspace.spec.crawl.sources[0]].URL_SETTING, None)
+    port = urlsplit(workspace.setting(name) or "").port or 0
     with Sandbox(population.photos, port=port) as sandbox:
         if not (path := workspace.root / ".env").exists():
-            write_atomically(path, f"FLICKR_API_URL={sandbox.api_url}\n".encode())
+            write_atomically(path, f"{name}={sandbox.environment[name]}\n".encode())
         os.environ.update(sandbox.environment)
         yield population
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from aspects_db.pipeline.upkeep import doctor
+from aspects_db.pipeline.upkeep.doctor import examining
 from aspects_db.sandbox import Quirks, faults
 from tests.flickr.support import edited, stored, uploads
 from tests.support import SPEC, cli
@@ -74,7 +74,7 @@ def test_a_host_that_hides_dead_links(workspace, serve):
 def test_a_full_disk_and_no_wordnet(workspace, serve, disk, monkeypatch):
     serve(uploads(50))
     disk.free = 10**6
-    monkeypatch.setattr(doctor, "find_installed", lambda: None)
+    monkeypatch.setattr(examining, "find_installed", lambda: None)
     edited(workspace, thesaurus={"rounds": 1})
     assert troubles(workspace.root, 1)[0] == {"WordNet": "warning", "disk": "failed"}
 

@@ -45,7 +45,7 @@ def test_gone_and_relicensed_photos_leave_the_next_release(workspace, sandbox):
 
 def test_a_photo_made_public_again_comes_back(workspace, sandbox):
     sandbox.remove("0")
-    assert recheck(workspace).gone == ["0"]
+    assert recheck(workspace).gone == [("flickr", "0")]
     sandbox.add(PHOTOS[:1])
     assert recheck(workspace).gone == []
     assert "0" in set(release(workspace).manifest["photo_id"])
@@ -77,7 +77,7 @@ def fail_for(sandbox, ids, fault):
 def test_a_photo_that_flickr_calls_private_is_gone(workspace, sandbox):
     fail_for(sandbox, {"3"}, faults.api_error(2, "Photo is private"))
     report = recheck(workspace)
-    assert (report.checked, report.gone) == (14, ["3"])
+    assert (report.checked, report.gone) == (14, [("flickr", "3")])
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,8 @@ def test_photos_that_always_fail_hold_up_no_other(workspace, sandbox, fault):
     fail_for(sandbox, failing, fault)
     assert f"{first}: not checked" in cli("-w", workspace.root, "recheck", "--limit", 1).stdout
     report = recheck(workspace, limit=13)
-    assert set(report.unanswered) == failing - {first}
-    assert (report.checked, report.gone) == (10, [PHOTOS[-1].id])
+    assert {photo for _, photo in report.unanswered} == failing - {first}
+    assert (report.checked, report.gone) == (10, [("flickr", PHOTOS[-1].id)])
     sandbox.heal()
     assert len(release(workspace).manifest) == 12
 

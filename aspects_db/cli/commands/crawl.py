@@ -9,6 +9,8 @@ from aspects_db.cli.terminal import print_table, progress_bars
 
 if TYPE_CHECKING:
     from aspects_db.pipeline.sources.flickr.surveying import Outlook, Survey
+    from aspects_db.pipeline.sources.live import Crawled
+    from aspects_db.spec.model import Crawl
 
 _NAMED_TAGS = 8
 _NEAR_MISSES = 5
@@ -19,28 +21,38 @@ _NEAR_MISSES = 5
     "--full", is_flag=True, help="Search all dates again, for photos tagged long after upload."
 )
 def crawl(full: bool) -> None:
-    """Find photos on Flickr and store their records.
+    """Find photos on Flickr or Wikimedia Commons, as crawl.sources says, and store their records.
 
     A rerun resumes an unfinished crawl, or asks for what is new since the last one.
     """
-    from aspects_db.pipeline.sources import flickr
+    from aspects_db.pipeline.sources import live
 
     workspace = open_workspace()
-    with progress_bars() as progress:
-        report = flickr.crawl(workspace, full=full, progress=progress)
+    settings, reports = workspace.spec.crawl, []
+    try:
+        with progress_bars() as progress:
+            reports.extend(live.crawl(workspace, settings.sources, full=full, progress=progress))
+    finally:
+        for report in reports:
+            _print_crawl(report, settings)
+    click.echo("Next: `aspects-db status` shows which cells have enough photos.")
+
+
+def _print_crawl(report: "Crawled", settings: "Crawl") -> None:
     click.echo(
-        f"New photos: {report.new_photos:,}. Tags: {report.tags:,}. API calls: {report.calls:,}."
+        f"{report.service}. " * (len(settings.sources) > 1)
+        + f"New photos: {report.new_photos:,}. "
+        + "".join(f"{what.capitalize()}: {count:,}. " for what, count in report.searched.items())
+        + f"API calls: {report.calls:,}."
     )
     if report.capped:
         named, rest = report.capped[:_NAMED_TAGS], len(report.capped) - _NAMED_TAGS
         click.echo(
-            f"At crawl.max_per_pair ({workspace.spec.crawl.max_per_pair:,}): {', '.join(named)}"
+            f"At crawl.max_per_pair ({settings.max_per_pair:,}): {', '.join(named)}"
             f"{f' and {rest:,} more' if rest > 0 else ''}. Raise it to fetch more of them."
         )
-    if report.overflows:
-        tags = sorted({overflow.tag for overflow in report.overflows})
-        click.echo(f"Over Flickr's cap on results, so possibly incomplete: {', '.join(tags)}.")
-    click.echo("Next: `aspects-db status` shows which cells have enough photos.")
+    if names := ", ".join(report.incomplete):
+        click.echo(f"Over {report.service}'s cap on results, so possibly incomplete: {names}.")
 
 
 @click.command()

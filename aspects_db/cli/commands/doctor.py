@@ -9,7 +9,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 @click.command()
 def doctor() -> None:
-    """Check the key, WordNet, the database, the disk, and how Flickr behaves."""
+    """Check WordNet, the database, the disk, and how each of crawl.sources behaves."""
     from aspects_db.pipeline.upkeep.doctor import examine
 
     failed = False

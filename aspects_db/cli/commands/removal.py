@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--photo", "photos", metavar="ID", multiple=True, help="A photo's id or Flickr page.")
+@click.option("--photo", "photos", metavar="ID", multiple=True, help="A photo's id, or its page.")
 @click.option("--source", metavar="NAME", help="The source of each --photo. Default: every source.")
 @click.option(
     "--owner", "owners", metavar="ID", multiple=True, help="An owner, as 12345678@N00 or a profile."
@@ -52,13 +52,12 @@ def _take_down(
     "--limit",
     metavar="N",
     type=click.IntRange(1, 10**12),
-    help="Photos to check, at a call each. Default: crawl.calls_per_hour.",
+    help="Photos to check from each source. Default: an hour's calls' worth.",
 )
 @click.option("--released", is_flag=True, help="Check only photos that have been in a release.")
 @click.option("--take-down", is_flag=True, help="Also take down released photos that have gone.")
 def recheck(limit: int | None, released: bool, take_down: bool) -> None:
-    """Ask Flickr which photos were deleted, made private or relicensed."""
-    from aspects_db.pipeline.sources.flickr.records import SOURCE
+    """Ask Flickr and Commons which photos were deleted, made private or relicensed."""
     from aspects_db.pipeline.upkeep.recheck import recheck
 
     workspace = open_workspace()
@@ -66,8 +65,9 @@ def recheck(limit: int | None, released: bool, take_down: bool) -> None:
         report = recheck(workspace, limit=limit, released=released, progress=progress)
     click.echo("\n".join(report.lines()))
     held = {photo for photos in report.releases.values() for photo in photos}
-    if take_down and (gone := held.intersection(report.gone)):
-        _take_down(workspace, gone, (), SOURCE)
+    gone = held.intersection(report.gone) if take_down else set()
+    for source in sorted({source for source, _ in gone}):
+        _take_down(workspace, [photo for one, photo in gone if one == source], (), source)
 
 
 COMMANDS = [takedown, recheck]

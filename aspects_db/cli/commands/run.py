@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import click
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel, print_release, print_scores, print_whereabouts
 from aspects_db.cli.terminal import progress_bars
-from aspects_db.errors import AnswersNeeded, ReviewNeeded
+from aspects_db.errors import AnswersNeeded, AspectsDbError, ReviewNeeded
 from aspects_db.flows.runs import BuildRun
 from aspects_db.settings import without_secrets
 
@@ -25,13 +26,22 @@ _BY_EYE = "Press the arrow key that the picture shows, or N if it has no arrow."
 
 
 @click.command()
-def run() -> None:
+@click.option(
+    "--review", is_flag=True, help="Serve the review site there, and go on when you are done."
+)
+def run(review: bool) -> None:
     """Run the whole job. It stops where it needs an approval or answers."""
     from aspects_db.flows.server import prefect_server
 
     workspace = open_workspace()
     with prefect_server(workspace):
-        _report(workspace, _run_flow(workspace))
+        outcome = _run_flow(workspace)
+        if review and not outcome.built:
+            print_funnel(outcome.funnel)
+            if not outcome.funnel.steps[-1].photos:
+                raise AspectsDbError("\nNo pair passes the filters. `aspects-db status` says why.")
+            outcome = _review_and_run(workspace, "The run goes on when you approve.")
+        _report(workspace, outcome)
 
 
 @click.command()
@@ -41,15 +51,21 @@ def run() -> None:
 @click.option(
     "--review", is_flag=True, help="Do the review and some answers yourself, on the site."
 )
-def demo(folder: Path, review: bool) -> None:
-    """Run the whole job on generated images from a local stand-in for Flickr."""
+@click.option(
+    "--source",
+    type=click.Choice(["flickr", "commons"], case_sensitive=False),
+    default="flickr",
+    help="What the sandbox stands in for. Default: flickr.",
+)
+def demo(folder: Path, review: bool, source: str) -> None:
+    """Run the whole job on generated images from a local stand-in for Flickr or Commons."""
     from aspects_db.flows.server import prefect_server
     from aspects_db.sandbox.demo_run import answer_review, demo_workspace, serve_demo
 
-    workspace = demo_workspace(folder)
+    workspace = demo_workspace(folder, source)
     click.echo(
-        f"The demo's workspace is {folder}. Its photos are generated, not from Flickr, and "
-        "some of their tags are wrong."
+        f"The demo's workspace is {folder}. Its photos are generated, not from "
+        f"{source.capitalize()}, and some of their tags are wrong."
     )
     with serve_demo(workspace) as population, prefect_server(workspace):
         outcome = _run_flow(workspace)
@@ -60,7 +76,7 @@ def demo(folder: Path, review: bool) -> None:
                 pairs = len(outcome.funnel.pending)
                 click.echo(f"The flow stopped at the review gate, with {pairs} pairs to review.")
             if review:
-                outcome = _review_and_run(workspace, population)
+                outcome = _review_the_demo(workspace, population)
             else:
                 if not outcome.answers_needed:
                     script = answer_review(workspace, population)
@@ -74,35 +90,55 @@ def demo(folder: Path, review: bool) -> None:
         _measure(workspace, population, outcome.built.path)
 
 
-def _review_and_run(workspace: "Workspace", population: "Population") -> "Run":
+def _review_the_demo(workspace: "Workspace", population: "Population") -> "Run":
+    guide = (
+        "Each sheet says how to read the generated pictures.\n"
+        "The demo goes on when you approve, which you may do at any point."
+    )
+
+    def answer_most() -> None:
+        # A program that only approves must not be left waiting.
+        _generate_answers(workspace, population, _YOUR_ANSWERS if sys.stdin.isatty() else 0)
+
+    return _review_and_run(workspace, guide, answer_most, name="demo")
+
+
+def _review_and_run(
+    workspace: "Workspace",
+    guide: str,
+    answer_most: Callable[[], None] | None = None,
+    name: str = "run",
+) -> "Run":
+    """Serve the site until there is an approval and every answer, and then build."""
     from aspects_db.flows.gates import AnswerCounter
     from aspects_db.pipeline.review.approval import is_approved
     from aspects_db.site import serve_site
 
-    runs, counter = [BuildRun("demo", "waiting", time.time())], AnswerCounter()
+    runs, counter = [BuildRun(name, "waiting", time.time())], AnswerCounter()
     with serve_site(workspace.root, port=0, runs=runs) as site:
-        click.echo(
-            f"\nReview them at {site}\n"
-            "Each sheet says how to read the generated pictures.\n"
-            "The demo goes on when you approve, which you may do at any point."
-        )
+        click.echo(f"\nReview them at {site}\n{guide}")
         try:
             while not is_approved(workspace):
                 time.sleep(0.5)
-            runs[0] = BuildRun("demo", "running", time.time())
-            # A program that only approves must not be left waiting.
-            _generate_answers(workspace, population, _YOUR_ANSWERS if sys.stdin.isatty() else 0)
+            runs[0] = BuildRun(name, "running", time.time())
+            if answer_most:
+                answer_most()
             if needed := counter.needed(workspace):
-                click.echo(f"The last {needed} are yours, at {site.rstrip('/')}/labels\n{_BY_EYE}")
+                labels = f"{site.rstrip('/')}/labels"
+                click.echo(
+                    f"The last {needed} are yours, at {labels}\n{_BY_EYE}"
+                    if answer_most
+                    else f"The build needs {needed:,} answers or more, at {labels}"
+                )
             while needed:
-                runs[0] = BuildRun("demo", "waiting", time.time(), answers=needed)
+                runs[0] = BuildRun(name, "waiting", time.time(), answers=needed)
                 time.sleep(0.5)
                 needed = counter.needed(workspace)
         except KeyboardInterrupt:
             raise ReviewNeeded("\nYour work is kept. The same command goes on.") from None
-        runs[0] = BuildRun("demo", "running", time.time())
+        runs[0] = BuildRun(name, "running", time.time())
         outcome = _run_flow(workspace, crawl=False)
-        runs[0] = BuildRun("demo", "done", time.time())
+        runs[0] = BuildRun(name, "done", time.time())
         time.sleep(2)  # for an open page to hear of it
     return outcome
 

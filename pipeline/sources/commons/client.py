@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import requests
 from filelock import FileLock
 
+from aspects_db import wikimedia
 from aspects_db.errors import BadInput
 from aspects_db.network import is_loopback
-from aspects_db.pipeline.images import wikimedia
 from aspects_db.pipeline.sources.service import (
     ATTEMPTS,
     Garbled,

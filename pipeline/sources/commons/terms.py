@@ -23,13 +23,17 @@ def search_terms(matcher: Matcher) -> dict[Term, int]:
     """
     phrases: dict[int, dict[str, None]] = defaultdict(dict)
     for adjective, noun, number in matcher.spellings(with_plurals=True):
-        # Words only, so that nothing in a spec is read as the search's own syntax.
-        phrases[number][" ".join(regex.findall(WORD, f"{adjective} {noun}".lower()))] = None
+        phrases[number][phrase_of(adjective, noun)] = None
     return {
         tuple(chain(*run)): number
         for number, written in phrases.items()
         for run in packed(((phrase,) for phrase in written), _ALL_DATES)
     }
+
+
+def phrase_of(adjective: str, noun: str) -> str:
+    """Words only, so that nothing in a spec is read as the search's own syntax."""
+    return " ".join(regex.findall(WORD, f"{adjective} {noun}".lower()))
 
 
 def matching_advice(spec: Spec) -> str | None:

@@ -8,6 +8,7 @@ import flickrapi
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.sources.service import ATTEMPTS, Garbled, Refusal, Reply, Service, T
+from aspects_db.wikimedia import KEYLESS_ADVICE
 from aspects_db.workspace import Workspace
 
 __all__ = ["Client", "Garbled", "KeyRefused", "Refusal", "Reply"]
@@ -69,6 +70,6 @@ def _required_key(workspace: Workspace) -> str:
     raise BadInput(
         "FLICKR_API_KEY is not set. Get a key at https://www.flickr.com/services/apps/create/ "
         "(new keys need a Flickr Pro account), and set FLICKR_API_KEY and FLICKR_API_SECRET in "
-        f"the environment or in {workspace.root / '.env'}. Without a key, `aspects-db import` "
-        "takes photos from YFCC100M or a table, and `aspects-db sandbox` is a local Flickr to try."
+        f"the environment or in {workspace.root / '.env'}. {KEYLESS_ADVICE} `aspects-db import` "
+        "takes public collections and your own photos, and `aspects-db sandbox` is a local Flickr."
     )

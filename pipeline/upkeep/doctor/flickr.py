@@ -1,4 +1,4 @@
-"""Checks that this machine, the workspace and the key are ready for a real run."""
+"""What a crawl assumes of Flickr, and Flickr does not document."""
 
 import shutil
 from collections import Counter
@@ -15,83 +15,18 @@ from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.planner import OVERLAP
 from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
 from aspects_db.pipeline.sources.flickr.walking import adds_up
+from aspects_db.pipeline.upkeep.doctor.checks import ATTEMPTS, DOWNLOADS, UNUSED_WORD, Check, attempt, judge_downloads
 from aspects_db.spec import Spec, clean_tag
 from aspects_db.thesaurus.loading import find_installed, open_reader
 from aspects_db.workspace import Workspace
 
-_LEAST_DISK = 0.2e9
-_AMPLE_DISK = 15e9  # about what `survey` reckons for a release of the paper's size
-_ATTEMPTS = 4
 _OPENING_SEARCHES = 3
-_DOWNLOADS = 3
 _HARMLESS_LEAK = 300  # seconds
-_UNUSED_TAG = "aspectsdbhasnosuchtag"
 
 
-class Check(NamedTuple):
-    """A line of the report."""
-
-    status: Literal["ok", "warning", "failed"]
-    subject: str
-    finding: str  # and, unless all is well, what to do about it
-
-
-def examine(workspace: Workspace) -> Iterator[Check]:
-    yield _wordnet(workspace)
-    yield _disk(workspace)
-    yield (database := _database(workspace))
-    if database.status == "failed":
-        yield Check("warning", "key", "Not tested: calls are counted in the database. Mend that.")
-    else:
-        yield from _probe_flickr(workspace)
-
-
-def _wordnet(workspace: Workspace) -> Check:
-    if workspace.spec.thesaurus.rounds == 0:
-        return Check("ok", "WordNet", "Not needed, since thesaurus.rounds is 0.")
-    if (place := find_installed()) is None:
-        return Check(
-            "warning",
-            "WordNet",
-            "Not installed, so `expand` will try to download it. To install it now: "
-            "`python -m nltk.downloader wordnet` or `apt install wordnet-base`.",
-        )
+def probe_flickr(workspace: Workspace) -> Iterator[Check]:
     try:
-        open_reader()
-    except AspectsDbError as error:
-        return Check("failed", "WordNet", str(error))
-    return Check("ok", "WordNet", f"In {place}.")
-
-
-def _disk(workspace: Workspace) -> Check:
-    free = shutil.disk_usage(workspace.root).free
-    finding = f"{free / 1e9:,.1f} GB free."
-    if free >= _AMPLE_DISK:
-        return Check("ok", "disk", finding)
-    return Check(
-        "warning" if free >= _LEAST_DISK else "failed",
-        "disk",
-        f"{finding} A release of the paper's size needs about {_AMPLE_DISK / 1e9:.0f} GB, and "
-        "`aspects-db survey` estimates yours. Free some space, or move the workspace.",
-    )
-
-
-def _database(workspace: Workspace) -> Check:
-    try:
-        with workspace.database.read() as connection:
-            damage, photos = find_damage(connection), count_photos(connection)
-    except AspectsDbError as error:
-        damage = str(error).rstrip(".")
-    if damage:
-        advice = "Check its permissions, or restore it from a backup."
-        return Check("failed", "database", f"{damage}. {advice}")
-    return Check("ok", "database", f"Sound, with {photos:,} photos.")
-
-
-def _probe_flickr(workspace: Workspace) -> Iterator[Check]:
-    """A few searches and downloads test what the crawl assumes and Flickr does not document."""
-    try:
-        with Client(workspace, attempts=_ATTEMPTS) as client:
+        with Client(workspace, attempts=ATTEMPTS) as client:
             yield from _Probes(client, workspace.spec).run()
     except AspectsDbError as error:
         yield Check("failed", "key", str(error))
@@ -106,7 +41,7 @@ class _Probes:
         query, page = self._opening_search()
         yield Check("ok", "key", "Flickr accepts it.")
         yield self._clock()
-        yield _attempt("empty search", self._empty_search)
+        yield attempt("empty search", self._empty_search)
         photos = [photo for photo in page.photos if query.matches(photo)]
         if not page.photos:
             yield Check(
@@ -120,10 +55,10 @@ class _Probes:
         if photos:
             tags = Counter(tag for photo in photos for tag in photo.tags if tag in query.tags)
             [(commonest, _)] = tags.most_common(1)
-            yield _attempt("tags per query", lambda: self._many_tags(commonest))
-            yield _attempt("order and totals", lambda: self._exactness(query, page))
-            yield _attempt("upload dates", lambda: self._window(query, photos[len(photos) // 2]))
-            yield from _downloads(photos[:_DOWNLOADS])
+            yield attempt("tags per query", lambda: self._many_tags(commonest))
+            yield attempt("order and totals", lambda: self._exactness(query, page))
+            yield attempt("upload dates", lambda: self._window(query, photos[len(photos) // 2]))
+            yield from _downloads(photos[:DOWNLOADS])
 
     def _search(self, query: Query) -> Page:
         return search(self._client, Request(query), self._spec.crawl.image_size)[0]
@@ -146,7 +81,7 @@ class _Probes:
         return Check("warning", "clock", f"{finding} Set this machine's clock.")
 
     def _empty_search(self) -> Check:
-        if self._search(Query((_UNUSED_TAG,), self._licenses)).photos:
+        if self._search(Query((UNUSED_WORD,), self._licenses)).photos:
             finding = "A made-up tag has results, so crawls waste calls. Check FLICKR_API_URL."
             return Check("warning", "empty search", finding)
         return Check("ok", "empty search", "No results can be told from a failed search.")
@@ -154,7 +89,7 @@ class _Probes:
     def _many_tags(self, tag: str) -> Check:
         """A tag that has photos, after as many unused ones as a crawl's query has room for."""
         size = self._spec.crawl.tags_per_query
-        tags = (*(f"{_UNUSED_TAG}{number}" for number in range(size - 1)), tag)
+        tags = (*(f"{UNUSED_WORD}{number}" for number in range(size - 1)), tag)
         if any(tag in photo.tags for photo in self._search(Query(tags, self._licenses)).photos):
             return Check("ok", "tags per query", f"The last of {size} tags is searched too.")
         return Check(
@@ -188,13 +123,6 @@ class _Probes:
         return Check("warning", "upload dates", f"{problem}, {advice}")
 
 
-def _attempt(subject: str, probe: Callable[[], Check]) -> Check:
-    try:
-        return probe()
-    except AspectsDbError as error:
-        return Check("failed", subject, str(error))
-
-
 def _records(page: Page, matching: list[Photo]) -> Check:
     whole = sum(bool(photo.uploaded and photo.image_url) for photo in matching)
     if whole == len(page.photos):
@@ -211,21 +139,8 @@ def _records(page: Page, matching: list[Photo]) -> Check:
 def _downloads(photos: list[Photo]) -> Iterator[Check]:
     urls = {photo.photo_id: photo.image_url for photo in photos if photo.image_url}
     fetched = {photo_id: download(url) for photo_id, url in urls.items()}
-    good = [
-        photo_id
-        for photo_id, data in fetched.items()
-        if isinstance(data, bytes) and not isinstance(prepare_image(data), Problem)
-    ]
-    finding = f"{len(good)} of {len(photos)} images arrived and decoded"
-    if failure := next((f for f in fetched.values() if isinstance(f, Failure)), None):
-        advice = "Check the network, and after HTTP 429 lower crawl.downloads_per_second."
-        finding = f"{finding}; {failure.place}: {failure.reason}. {advice}"
-        yield Check("warning" if good else "failed", "downloads", finding)
-    elif good:
-        yield Check("ok", "downloads", f"{finding}.")
-    else:
-        advice = "They are gone or unusable. If a later try agrees, lower crawl.image_size."
-        yield Check("warning", "downloads", f"{finding}. {advice}")
+    check, good = judge_downloads("downloads", fetched, len(photos))
+    yield check
     if good:
         folder, _, name = urls[good[0]].rpartition("/")
         yield _missing_image(f"{folder}/{name.replace(good[0], '0', 1)}")

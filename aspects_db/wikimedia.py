@@ -25,6 +25,10 @@ CONTACT_ADVICE = (
     f"{COMMONS_CONTACT} to your e-mail address or web page, in the environment or a workspace's "
     ".env."
 )
+KEYLESS_ADVICE = (
+    "Wikimedia Commons needs no key: `aspects-db init DIR --spec commons --contact YOUR-EMAIL` "
+    "makes a workspace for it."
+)
 _CONTACT = re.compile(r"[^\s@]+@[^\s@]+\.[^\s@]|https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
 _LONGEST_CONTACT = 200
 
