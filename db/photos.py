@@ -23,6 +23,7 @@ class Origin(StrEnum):
     """How a record came here. Its source says only whose id it has."""
 
     FLICKR_API = "flickr api"
+    COMMONS_API = "commons api"
     YFCC = "yfcc100m"
     TABLE = "table"
 
