@@ -1,20 +1,22 @@
 """Wikimedia's policy for programs: say who runs them, and keep downloads to two at a time."""
 
 import asyncio
+import logging
 import re
 import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from string import punctuation
 from urllib.parse import quote
 
-from urllib3.util import Url
-
 from aspects_db.errors import BadInput
-from aspects_db.network import USER_AGENT, is_loopback
+from aspects_db.network import USER_AGENT
 from aspects_db.settings import COMMONS_CONTACT, setting
+
+log = logging.getLogger(__name__)
 
 CONNECTIONS = 2  # to all of its hosts together
 _BYTES_PER_SECOND = 25e6 / 8 / CONNECTIONS  # on each
@@ -31,6 +33,10 @@ KEYLESS_ADVICE = (
 )
 _CONTACT = re.compile(r"[^\s@]+@[^\s@]+\.[^\s@]|https?://[^\s/]+\.[^\s/]", re.IGNORECASE)
 _LONGEST_CONTACT = 200
+_SANDBOX = r"http://(127\.0\.0\.1|localhost):\d+/"
+_IMAGE_HOSTS = re.compile(
+    rf"\s*(https?://([\w-]+\.)*wikimedia\.org\.?(:\d+)?/|{_SANDBOX}wikipedia/)", re.IGNORECASE
+)
 
 # Not asyncio's, since the review site downloads in several threads, each with a loop of its own.
 _connections = threading.BoundedSemaphore(CONNECTIONS)
@@ -39,6 +45,12 @@ _connections = threading.BoundedSemaphore(CONNECTIONS)
 def read_contact(folder: Path | None = None) -> str | None:
     text = setting(COMMONS_CONTACT, folder)
     return text and checked_contact(text, COMMONS_CONTACT)
+
+
+@cache
+def ask_for_contact() -> None:
+    """Once in a process. Addresses from a table need no contact, so a download goes on without."""
+    log.warning(f"{CONTACT_ADVICE} Without it, its hosts may slow or refuse these downloads.")
 
 
 def checked_contact(text: str, name: str) -> str:
@@ -56,11 +68,13 @@ def user_agent(contact: str, library: str) -> str:
     return f"{USER_AGENT} ({quote(contact, safe)}) {library}"
 
 
-def is_wikimedia(target: Url) -> bool:
-    """One of its hosts, or the sandbox's stand-in for them."""
-    if f".{target.host}".rstrip(".").endswith(".wikimedia.org"):
-        return True
-    return (target.path or "").startswith("/wikipedia/") and is_loopback(target.url)
+def is_wikimedia(url: str) -> bool:
+    """An image's address at one of its hosts, or at the sandbox's stand-in for them."""
+    return bool(_IMAGE_HOSTS.match(url))
+
+
+def is_sandbox(url: str) -> bool:
+    return bool(re.match(_SANDBOX, url))
 
 
 @asynccontextmanager

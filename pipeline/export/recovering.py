@@ -14,6 +14,7 @@ from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.release.card.making import LOOPBACK
 from aspects_db.pipeline.release.format import image_file
 from aspects_db.progress import Progress
+from aspects_db.wikimedia import read_contact
 from aspects_db.workspace.files import write_atomically
 
 SAME_PICTURE_BITS = 6
@@ -78,9 +79,10 @@ def recover_images(
     done = 0
     in_place = manifest["image_url"].dropna().drop(manifest.index[list(addresses)]).tolist
     witnesses, guard = Witnesses(in_place), _guard(manifest["image_url"].dropna())
-    with closing(
-        fetch_all(addresses, Pace(rate), keep, witnesses=witnesses, guard=guard)
-    ) as batches:
+    batches = fetch_all(
+        addresses, Pace(rate), keep, witnesses=witnesses, guard=guard, contact=read_contact()
+    )
+    with closing(batches):
         for batch in batches:
             for row, result in batch.items():
                 found.note(row, result)

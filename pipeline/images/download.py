@@ -5,6 +5,7 @@ import base64
 import os
 import re
 import string
+import time
 from contextlib import suppress
 from functools import cache
 from http import HTTPStatus
@@ -17,6 +18,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Url, parse_url
 from yarl import URL
 
+from aspects_db import wikimedia
 from aspects_db.db.downloads import Problem
 from aspects_db.network import TRUST_ADVICE, USER_AGENT, proxy_for, tls_context, uses_tls
 from aspects_db.pipeline.images.failures import Failure
@@ -35,20 +37,21 @@ _IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]|\0\0..
 _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 
-def download(url: str) -> bytes | Problem | Failure:
+def download(url: str, contact: str | None = None) -> bytes | Problem | Failure:
     """The bytes at a URL. It neither waits to retry nor keeps to a rate limit: fetch_all does."""
 
     async def once() -> bytes | Problem | Failure:
-        async with Client() as client:
+        async with Client(contact=contact) as client:
             return await client.download(url)
 
     return asyncio.run(once())
 
 
 class Client:
-    """Its connections are reused until it is left."""
+    """Its connections are reused until it is left. Only Wikimedia is told the `contact`."""
 
-    def __init__(self, guard: Guard | None = None) -> None:
+    def __init__(self, guard: Guard | None = None, contact: str | None = None) -> None:
+        self._contact = contact
         self._proxy_for = cache(proxy_for)  # each look-up reads the whole environment
         self._guard, self.session = guard, _session()
         # Two pools, so that a connection which was let through is never lent to another request.
@@ -62,6 +65,14 @@ class Client:
         await self._guarded.close()
 
     async def download(self, url: str) -> bytes | Problem | Failure:
+        if not wikimedia.is_wikimedia(url):
+            return await self._download(url)
+        async with wikimedia.connection():
+            started, result = time.monotonic(), await self._download(url)
+            await wikimedia.rest_after(len(result) if isinstance(result, bytes) else 0, started)
+        return result
+
+    async def _download(self, url: str) -> bytes | Problem | Failure:
         if (target := _web_address(url)) is None:
             return Problem.GONE
         host = target.netloc or ""
@@ -105,6 +116,9 @@ class Client:
             await check_for_proxy(target.host or "")
         url = URL(target._replace(auth=None).url, encoded=True)  # a signed URL must not be respelt
         headers = {}
+        if self._contact and wikimedia.is_wikimedia(str(url)):
+            library = f"aiohttp/{aiohttp.__version__}"
+            headers["User-Agent"] = wikimedia.user_agent(self._contact, library)
         if login := base64.b64encode(unquote_to_bytes(target.auth or "")).decode():
             headers["Authorization"] = f"Basic {login}"
         if cookies and (sent := cookies.filter_cookies(url)):

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from aspects_db import wikimedia
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images.download import Client
 from aspects_db.pipeline.images.failures import Failure
@@ -54,6 +55,8 @@ class HostQueue:
         self._undelivered = set(urls)
         self._misses, self._checking = Misses(host, run.witnesses), False
         self._running, self._at_once = 0, _FIRST_AT_ONCE
+        is_wikimedia = wikimedia.is_wikimedia(self._waiting[0].url)
+        self._allowed = wikimedia.CONNECTIONS if is_wikimedia else MAX_CONNECTIONS
         self._changed = asyncio.Event()
         self._down: Failure | None = None
         # What has happened since the last good reply.
@@ -84,7 +87,7 @@ class HostQueue:
 
     async def _take_turn(self) -> float:
         """0 if a download may start, or else how long to wait unless something changes."""
-        at_once = 1 if self._misses.in_a_row >= SUSPICIOUS else self._at_once
+        at_once = 1 if self._misses.in_a_row >= SUSPICIOUS else min(self._at_once, self._allowed)
         if self._down or not self._waiting or self._running >= at_once:
             return math.inf
         if self._failures >= _DOUBTFUL and (wait := self._next_probe - time.monotonic()) > 0:

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+from aspects_db import wikimedia
 from aspects_db.db.downloads import Problem
 from aspects_db.parallel import count_cores
 from aspects_db.pipeline.images.download import Client, host_of
@@ -33,6 +34,7 @@ def fetch_all(
     witnesses: Witnesses | None = None,
     patient: bool = True,
     guard: Guard | None = None,
+    contact: str | None = None,
 ) -> Generator[dict[int, T | Problem | Failure]]:
     """Fetch URLs and files, and yield the results by key, a few batches a second.
 
@@ -40,7 +42,7 @@ def fetch_all(
     the Failure that outlasted the retries. `finish` runs on all cores, as Pillow lets go of
     Python's lock, and on `spare_threads` more if it also waits for a network. Unless `patient`,
     there are no retries, and a host's pause is a Failure. With a `guard`, no private address is
-    connected to.
+    connected to. The `contact` is the user's, for Wikimedia's hosts.
     """
     results: deque[tuple[int, T | Problem | Failure]] = deque()
     files: deque[tuple[int, Path]] = deque()
@@ -52,6 +54,10 @@ def fetch_all(
             by_host[host][key] = address
         else:
             results.append((key, Problem.GONE))
+    if not contact and any(
+        wikimedia.is_wikimedia(next(iter(u.values()))) for u in by_host.values()
+    ):
+        wikimedia.ask_for_contact()
 
     async def deliver(key: int, got: bytes | Problem | Failure) -> None:
         if isinstance(got, bytes):
@@ -65,7 +71,7 @@ def fetch_all(
             await deliver(key, await asyncio.to_thread(read_file, path))
 
     async def fetch() -> None:
-        client = Client(guard)
+        client = Client(guard, contact)
         connections = asyncio.Semaphore(MAX_CONNECTIONS)
         run = Run(client, pace, connections, deliver, witnesses or Witnesses(), patient)
         async with client, asyncio.TaskGroup() as tasks:

@@ -15,7 +15,15 @@ from aspects_db.db.downloads import (
     load_outcomes,
     save_outcomes,
 )
-from aspects_db.db.photos import Photo, PhotoKey, in_chunks, save_photos, forget_failures, least_recently_seen, note_seen
+from aspects_db.db.photos import (
+    Photo,
+    PhotoKey,
+    forget_failures,
+    in_chunks,
+    least_recently_seen,
+    note_seen,
+    save_photos,
+)
 from aspects_db.db.takedowns import load_taken_down
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.pipeline.release import storing
@@ -25,9 +33,9 @@ from aspects_db.pipeline.sources import live
 from aspects_db.pipeline.sources.commons.client import Client as CommonsClient
 from aspects_db.pipeline.sources.commons.rechecking import look_up
 from aspects_db.pipeline.sources.commons.records import PER_CALL
-from aspects_db.pipeline.sources.service import Garbled, Refusal, Reply
 from aspects_db.pipeline.sources.flickr.client import Client, KeyRefused
 from aspects_db.pipeline.sources.flickr.records import SOURCE, read_number
+from aspects_db.pipeline.sources.service import Garbled, Refusal, Reply
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
 
@@ -62,7 +70,10 @@ class Recheck:
             f"  {_name(photo)}: not checked, as it got {failure}. It is asked again in its turn."
             for photo, failure in self.unanswered.items()
         ]
-        lines += [f"Release {name} holds {', '.join(map(_name, keys))}." for name, keys in self.releases.items()]
+        lines += [
+            f"Release {name} holds {', '.join(map(_name, keys))}."
+            for name, keys in self.releases.items()
+        ]
         if self.releases:
             lines.append(
                 "The next build goes by these changes. Only `aspects-db takedown --photo ID` "

@@ -107,7 +107,10 @@ def test_the_sandbox_keeps_commons_limits(sandbox):
         return requests.get(url, query, headers={"User-Agent": "a/1 (a@b.test)"})
 
     assert ask(gsrsearch='"no such"').json() == {"batchcomplete": True}
-    for more, code in ({"gsroffset": 10_000}, "offset-too-large"), ({"gsrsearch": "a" * 301}, "long"):
+    for more, code in (
+        ({"gsroffset": 10_000}, "offset-too-large"),
+        ({"gsrsearch": "a" * 301}, "long"),
+    ):
         reply = ask(**more)
         assert reply.status_code == 200 and reply.json()["error"]["code"].endswith(code)
     pages = ask(gsrsearch="dogs", prop="imageinfo", iiprop="url", iiurlwidth=640).json()["query"]

@@ -18,6 +18,8 @@ API_PATH = "/w/api.php"
 
 _MOST_FILES = 50
 _AT_ONCE = {"calls": 1, "images": 2}
+_CALLS_PER_MINUTE_WITHOUT_CONTACT = 10
+_GENERIC = re.compile(r"python|curl|wget|$", re.IGNORECASE)
 _WITH_CONTACT = re.compile(r"\S+/\S+ \([^)]*(@|https?://)[^)]*\)")
 
 
@@ -89,7 +91,7 @@ class Commons:
 
 
 class Policy:
-    """403 for a User-Agent with no contact, and 429 for too many requests."""
+    """403 for a generic User-Agent, and 429 for too many requests, which is few with no contact."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -98,11 +100,13 @@ class Policy:
 
     def admit(self, kind: str, agent: str, quirks: Quirks, answer: Callable[[], Reply]) -> Reply:
         """`kind` is "calls" or "images". The delay is spent here, where it counts as open."""
-        if not _WITH_CONTACT.match(agent):
+        if _GENERIC.match(agent):
             return faults.status(403)(Reply())
+        known = _WITH_CONTACT.match(agent)
+        limit = quirks.commons_calls_per_minute if known else _CALLS_PER_MINUTE_WITHOUT_CONTACT
         with self._lock:
             crowded = self._open[kind] >= _AT_ONCE[kind]
-            if crowded or (kind == "calls" and self._is_over(quirks.commons_calls_per_minute)):
+            if crowded or (kind == "calls" and self._is_over(limit)):
                 return faults.status(429, retry_after=1 if crowded else 60)(Reply())
             self._open[kind] += 1
         try:

@@ -24,9 +24,11 @@ def tally(manifest: pd.DataFrame, *columns: str) -> Counter[tuple[Any, ...]]:
 def origins(record: Record, manifest: pd.DataFrame) -> set[str]:
     """How the photos that a release still has came to it."""
     on_flickr = manifest["source"] == "flickr"
-    possible = {*(Origin if on_flickr.any() else ()), Origin.TABLE}
+    impossible = set() if on_flickr.any() else {Origin.FLICKR_API, Origin.YFCC}
+    if not (manifest["source"] == "commons").any():
+        impossible.add(Origin.COMMONS_API)
     if record.origins:
-        return possible.intersection(record.origins)
+        return set(record.origins) - impossible
     # The first releases did not record it. YFCC100M's pages are http://, and a crawl's are not.
     in_yfcc = manifest["page_url"].str.startswith("http://www.flickr.com/", na=False)
     kinds = {

@@ -21,7 +21,16 @@ LOOPBACK = r"(?i)https?://(?:localhost|127\.[0-9.]+|\[::1\])[:/]"
 UNMEASURED = "The labels' precision was not measured."
 
 _UPLOADERS = "the tags that uploaders gave their own photos"
+_COMMONS = "the categories, titles and descriptions that volunteers wrote on Wikimedia Commons"
 _TABLES = "the tags or captions of imported tables"
+_NOTICES = {
+    Origin.FLICKR_API: FLICKR_NOTICE,
+    Origin.COMMONS_API: (
+        "Photos from Wikimedia Commons are thumbnails of the files there. A file's page may offer "
+        "further licences, or name limits other than copyright, such as the rights of people "
+        "shown. The Wikimedia Foundation does not endorse this dataset."
+    ),
+}
 _UNSEEN = (
     "A reviewer sees at most a sample of each pair, so the images may include offensive or private "
     "content."
@@ -70,7 +79,7 @@ def make_card(
             if any(lines := [samples.get((*cell, side), []) for side in SIDE_NAMES]):
                 file = f"{CARD_FOLDER}/cell-{number}.jpg"
                 files[file], sheets[name] = pictures.contact_sheet(lines, read_image), (file, lines)
-    crawled = manifest.loc[manifest["source"] == "flickr", "image_url"]
+    crawled = manifest.loc[manifest["source"].isin(["flickr", "commons"]), "image_url"]
     card = templates.get_template(template).render(
         values,
         record=record,
@@ -97,7 +106,8 @@ def make_card(
 
 def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
     origins = facts.origins(record, manifest)
-    words = [_UPLOADERS] * bool(origins - {Origin.TABLE}) + [_TABLES] * (Origin.TABLE in origins)
+    words = [_UPLOADERS] * bool(origins - {Origin.TABLE, Origin.COMMONS_API})
+    words += [_COMMONS] * (Origin.COMMONS_API in origins) + [_TABLES] * (Origin.TABLE in origins)
     labels = (
         f"The labels come from {', and from '.join(words)}. They are subjective, and some are "
         "wrong, ironic or about something outside the picture."
@@ -109,8 +119,9 @@ def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
 
 
 def notice(record: Record, manifest: pd.DataFrame) -> str:
-    """What Flickr requires of a product that used its API. Empty for any other."""
-    return FLICKR_NOTICE if Origin.FLICKR_API in facts.origins(record, manifest) else ""
+    """What is owed to each live source that was used. Empty where none was."""
+    origins = facts.origins(record, manifest)
+    return " ".join(text for origin, text in _NOTICES.items() if origin in origins)
 
 
 def citation(record: Record) -> str:

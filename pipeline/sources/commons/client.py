@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from aspects_db import wikimedia
 from aspects_db.errors import BadInput
-from aspects_db.network import is_loopback
 from aspects_db.pipeline.sources.service import (
     ATTEMPTS,
     Garbled,
@@ -56,7 +55,7 @@ class Client(Service):
         self._session.headers["User-Agent"] = wikimedia.user_agent(self.contact, library)
         self._turn = FileLock(workspace.root / ".commons.lock")
         self._spacing = 60 / CALLS_PER_MINUTE
-        if is_loopback(self.url):  # the sandbox, for which a spec may ask for more
+        if wikimedia.is_sandbox(self.url):  # for which a spec may ask for more
             self._spacing = min(self._spacing, 3600 / workspace.spec.crawl.calls_per_hour)
 
     def query(self, arguments: Arguments, step: Arguments | None = None) -> Batch:
@@ -124,7 +123,7 @@ def _required_contact(workspace: Workspace, url: str) -> str:
             f"{COMMONS_CONTACT} is not set. {wikimedia.CONTACT_ADVICE} For example, add this line "
             f"to {workspace.root / '.env'}: {COMMONS_CONTACT}=you@example.org"
         )
-    if _PLACEHOLDER.search(contact) and not is_loopback(url):
+    if _PLACEHOLDER.search(contact) and not wikimedia.is_sandbox(url):
         raise BadInput(
             f"{COMMONS_CONTACT} is {contact}, which reaches nobody. {wikimedia.CONTACT_ADVICE}"
         )

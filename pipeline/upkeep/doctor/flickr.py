@@ -1,23 +1,26 @@
 """What a crawl assumes of Flickr, and Flickr does not document."""
 
-import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 from aspects_db.db.downloads import Problem
-from aspects_db.db.health import find_damage
-from aspects_db.db.photos import Photo, count_photos, in_chunks
+from aspects_db.db.photos import Photo, in_chunks
 from aspects_db.errors import AspectsDbError
-from aspects_db.pipeline.images import Failure, download, prepare_image
+from aspects_db.pipeline.images import download
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.planner import OVERLAP
 from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
 from aspects_db.pipeline.sources.flickr.walking import adds_up
-from aspects_db.pipeline.upkeep.doctor.checks import ATTEMPTS, DOWNLOADS, UNUSED_WORD, Check, attempt, judge_downloads
+from aspects_db.pipeline.upkeep.doctor.checks import (
+    ATTEMPTS,
+    DOWNLOADS,
+    UNUSED_WORD,
+    Check,
+    attempt,
+    judge_downloads,
+)
 from aspects_db.spec import Spec, clean_tag
-from aspects_db.thesaurus.loading import find_installed, open_reader
 from aspects_db.workspace import Workspace
 
 _OPENING_SEARCHES = 3

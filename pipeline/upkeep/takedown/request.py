@@ -6,6 +6,8 @@ from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from aspects_db.db.bulk import scan
+from aspects_db.db.photos import Photo, find_photos
 from aspects_db.db.tables import ledger, photos
 from aspects_db.db.takedowns import (
     NSID,
@@ -17,10 +19,13 @@ from aspects_db.db.takedowns import (
     stored_owners,
 )
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.sources.commons.records import SOURCE as COMMONS
 from aspects_db.pipeline.sources.flickr.records import SOURCE as FLICKR
 
 _PAGE = re.compile(r"(?:https?://)?(?:\w+\.)?flickr\.com/photos/[^/]+/(\d+)(?:[/?#].*)?", re.I)
 _FLICKR_ADDRESS = re.compile(r"flic\.?kr(\.com)?/", re.IGNORECASE)
+_COMMONS_PAGE = re.compile(r"(?:/wiki/|[?&]title=)(File:[^?&#]+)|[?&]curid=(\d+)")
+_COMMONS_ADDRESS = re.compile(r"wikimedia\.org/", re.IGNORECASE)
 _WRAPPED = re.compile(r"""<(.*)>|"(.*)"|“(.*)”""")
 
 
@@ -56,6 +61,10 @@ def _photo_id(connection: Connection, text: str) -> str:
     seen = _pasted(text)
     if page := _PAGE.fullmatch(seen):
         return page[1]
+    if found := _commons_file(connection, seen):
+        return found.photo_id
+    if _COMMONS_ADDRESS.search(seen):
+        raise BadInput(f"{text!r} is no stored photo's page. A release's manifest has each id.")
     if _FLICKR_ADDRESS.search(seen):
         raise BadInput(f"{text!r} is not a photo's page. A release's manifest has each photo's id.")
     return seen
@@ -82,6 +91,8 @@ def _owner(connection: Connection, text: str, stored: set[str]) -> str:
 
 def _owners_at(connection: Connection, address: str, stored: set[str]) -> set[str]:
     """Whose profile or photo this is. A profile's address often has an alias in place of the id."""
+    if (file := _commons_file(connection, address)) and file.owner:
+        return {owner_as_seen(file.owner)}
     pages: list[ColumnElement[bool]] = []
     if page := _PAGE.fullmatch(address):
         pages.append((photos.c.photo_id == page[1]) & photos.c.page_url.contains("flickr.com/"))
@@ -95,6 +106,18 @@ def _owners_at(connection: Connection, address: str, stored: set[str]) -> set[st
         return {owner for owner in stored if owner.casefold() == unquote(profile[1]).casefold()}
     bare = re.sub(r"[?#].*", "", address).rstrip("/")
     return stored & {bare, f"{bare}/", unquote(bare.rpartition("/")[2])}
+
+
+def _commons_file(connection: Connection, address: str) -> Photo | None:
+    """The stored photo with this page, however much of its name the browser has escaped."""
+    if not (page := _COMMONS_PAGE.search(address.replace("File%3A", "File:"))):
+        return None
+    ids = [page[2]]
+    if page[1]:
+        ending = "/" + unquote(page[1]).replace(" ", "_")
+        stored = select(*photos.c["photo_id", "page_url"]).where(photos.c.source == COMMONS)
+        ids = [one for one, url in scan(connection, stored) if unquote(url or "").endswith(ending)]
+    return next(iter(find_photos(connection, [(COMMONS, one) for one in ids]).values()), None)
 
 
 def _source(connection: Connection, text: str) -> str:
