@@ -136,7 +136,7 @@ def _with_releases(workspace: Workspace, report: Recheck) -> Recheck:
 
 
 def _ask_commons(workspace: Workspace, due: Due, report: Recheck, progress: Progress) -> None:
-    """It gives whole records, so a file that was renamed or described anew is brought up to date."""
+    """It gives whole records, so a file that was renamed or described anew is updated."""
     size, done = workspace.spec.crawl.image_size, 0
     with CommonsClient(workspace) as client:
         for chunk in in_chunks(due, PER_CALL):

@@ -1,14 +1,13 @@
 """A file's page in a reply, as a photo record."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup, UnusualUsageWarning
+from bs4 import BeautifulSoup
 
 from aspects_db.db.photos import Origin, Photo
 from aspects_db.db.takedowns import NSID
@@ -26,8 +25,6 @@ _USER = re.compile(r"(?:/wiki/|title=)(?:[\w-]+:)*User:([^&#?/]+)")
 _NOBODY = re.compile(r"(author )?(unknown|anonymous|not (stated|provided))( \w+)?\.?", re.I)
 # "Old houses in Norway" is filed under "Old houses". A name has capitals: "Old Street in London".
 _SUBCATEGORY = re.compile(r"(\S+(?: [a-z]\S*)+?) (?:(?:in|of|at|on|by|from|with|near) |\()")
-
-warnings.filterwarnings("ignore", category=UnusualUsageWarning, module=__name__)
 
 
 def file_arguments(image_size: int) -> Arguments:
@@ -109,7 +106,8 @@ def _lines(html: str) -> list[str]:
     """What a browser would show, less the wiki's own notices."""
     text = html
     if "<" in html or "&" in html:
-        soup = BeautifulSoup(re.sub(r"\s+", " ", html), "html.parser")
+        # In a tag, lest the parser warn that it was given an address and not a page.
+        soup = BeautifulSoup(f"<div>{' '.join(html.split())}</div>", "html.parser")
         for unseen in soup.find_all(style=_HIDDEN) + soup.find_all(class_="boilerplate"):
             unseen.extract()
         for block in soup.find_all(_BLOCKS):
