@@ -28,7 +28,8 @@ def crawl(full: bool) -> None:
     from aspects_db.pipeline.sources import live
 
     workspace = open_workspace()
-    settings, reports = workspace.spec.crawl, []
+    settings = workspace.spec.crawl
+    reports: list[Crawled] = []
     try:
         with progress_bars() as progress:
             reports.extend(live.crawl(workspace, settings.sources, full=full, progress=progress))

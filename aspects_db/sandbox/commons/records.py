@@ -34,8 +34,9 @@ def page_id(photo_id: str) -> int:
 
 def image_at(path: str) -> tuple[str | None, int | None]:
     """The photo's id, and the width if it is a thumbnail."""
-    match = _IMAGE_PATH.fullmatch(path)
-    return (unquote(match[1]), match[2] and int(match[2][:9])) if match else (None, None)
+    if not (match := _IMAGE_PATH.fullmatch(path)):
+        return None, None
+    return unquote(match[1]), int(match[2][:9]) if match[2] else None
 
 
 def image_path(photo: SandboxPhoto, width: int | None) -> str:
