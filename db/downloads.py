@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, exists, func, select, update
+from sqlalchemy import Connection, Row, case, delete, exists, func, select, update
 
 from aspects_db.db.bulk import scan
 from aspects_db.db.database import upsert
@@ -15,6 +15,7 @@ from aspects_db.db.takedowns import TakenDown
 
 _SAMPLE = 10_000
 _SAME_MOMENT_SECONDS = 0.25
+_URL = case((photos.c.file.is_(None), photos.c.image_url))  # a file is used before any URL
 
 
 class Problem(StrEnum):
@@ -28,6 +29,7 @@ class Problem(StrEnum):
     TAKEN_DOWN = "taken down"
     # These hold for one run, and are never saved as an outcome.
     PRIVATE = "private address"
+    UNREACHABLE = "unreachable"
 
 
 class StoredImage(NamedTuple):
@@ -59,9 +61,20 @@ def load_outcomes(connection: Connection, rows: Sequence[int] | None = None) -> 
 
 
 def scan_outcomes(connection: Connection, after: float = 0) -> Iterator[Row[*tuple[Any, ...]]]:
-    """The (row, problem, phash) of every photo fetched after a time, in flat memory."""
-    query = select(*downloads.c["photo", "problem"], images.c.phash).outerjoin(images)
+    """(row, problem, phash, sha256, url, width, height) of each photo fetched after a time."""
+    query = select(
+        *downloads.c["photo", "problem"],
+        *images.c["phash", "sha256"],
+        _URL,
+        *images.c["width", "height"],
+    ).select_from(downloads.join(photos).outerjoin(images))
     return scan(connection, query.where(downloads.c.at > after))
+
+
+def load_urls(connection: Connection, rows: Sequence[int]) -> dict[int, str | None]:
+    """By row. None for a photo whose image is read from a file."""
+    queries = (select(photos.c.id, _URL).where(photos.c.id.in_(part)) for part in in_chunks(rows))
+    return {row: url for query in queries for row, url in connection.execute(query)}
 
 
 def save_outcomes(connection: Connection, outcomes: Mapping[int, Outcome]) -> None:

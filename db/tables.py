@@ -70,6 +70,16 @@ downloads = Table(
     Index("downloads_by_image", "sha256"),
 )
 
+# The last try at a photo, where it failed in a way that may pass.
+failures = Table(
+    "failures",
+    metadata,
+    Column("photo", Integer, ForeignKey("photos.id"), primary_key=True, autoincrement=False),
+    Column("address", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("skipped", Boolean, nullable=False),  # the run was told to go on without such photos
+)
+
 # Append-only, and keyed by words so that it outlives changes to the lexicon.
 review_events = Table(
     "review_events",

@@ -18,6 +18,7 @@ from aspects_db.pipeline.rules.answers import standing
 from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
+from aspects_db.pipeline.rules.usable import FETCHED
 from aspects_db.pipeline.rules.verdicts import replay
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
@@ -25,7 +26,7 @@ from aspects_db.workspace.lexicon import current_lexicon
 _BATCH = 10_000
 _TEXT, _REPEATED = pa.large_string(), pa.dictionary(pa.int32(), pa.string())
 _PHOTOS = {"source": _REPEATED, "photo_id": _TEXT, "owner": _TEXT, "license": _REPEATED}
-_OUTCOMES = {"problem": _TEXT, "phash": _TEXT}
+_OUTCOMES = {name: pa.int32() if kind == "Int32" else _TEXT for name, kind in FETCHED.items()}
 
 
 def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snapshot:
@@ -63,13 +64,17 @@ def with_new_downloads(snapshot: Snapshot, connection: Connection, before: Stamp
     return snapshot.with_fetched(pd.concat([known.drop(new.index, errors="ignore"), new]))
 
 
-def as_fetched(outcomes: Mapping[int, Outcome]) -> pd.DataFrame:
-    """Outcomes by photo, as the rules take them."""
+def as_fetched(
+    outcomes: Mapping[int, Outcome], urls: Mapping[int, str | None] | None = None
+) -> pd.DataFrame:
+    """Outcomes, and the addresses that they were downloaded from, by photo."""
     rows = [
-        (one.value, None) if isinstance(one, Problem) else (None, one.phash)
-        for one in outcomes.values()
+        (one.value, None, None, None, None, None)
+        if isinstance(one, Problem)
+        else (None, one.phash, one.sha256, urls[photo] if urls else None, one.width, one.height)
+        for photo, one in outcomes.items()
     ]
-    return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), list(_OUTCOMES), dtype="string")
+    return pd.DataFrame(rows, np.fromiter(outcomes, np.int64), list(FETCHED)).astype(FETCHED)
 
 
 def _read_outcomes(connection: Connection, after: float = 0) -> pd.DataFrame:

@@ -108,6 +108,7 @@ class Filters(Table):
     noun_rule: Literal["either", "both"] = "either"
     aspect_min: Count = 500
     duplicate_distance: Annotated[int, Field(ge=0, le=16)] = 6
+    min_size: Count = 0
     max_per_owner: Count = 0
     pair_min_owners: Count = 0
     exclude_unknown_licenses: bool = False

@@ -1,4 +1,4 @@
-"""Failures that may pass. They say nothing about the photo, so they are never stored."""
+"""Failures that may pass. They say nothing about the photo, so a later run tries again."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,9 +11,10 @@ from aspects_db.wording import counted
 
 SKIP_SETTING = "ASPECTS_DB_SKIP_UNREACHABLE"
 ADVICE = (
-    "Everything else is kept. Run the command again: it fetches only these.\n"
-    "If they will never come back, import those ids again with a working url or file, "
-    f"or go on without them by running it with {SKIP_SETTING}=1."
+    "Everything else is kept. Run the command again: it fetches only these. "
+    "`aspects-db status --failures FILE` lists them all.\n"
+    "If they will never come back, import those ids again with a working url or file, or go on "
+    f"without them: `aspects-db build --skip-unreachable`, or {SKIP_SETTING}=1 for any command."
 )
 
 _PLACES_SHOWN = 5

@@ -15,6 +15,7 @@ from aspects_db.db.downloads import (
     load_working_urls,
     sample_untried_urls,
 )
+from aspects_db.db.failures import note_failures
 from aspects_db.db.photos import Photo, in_chunks, photos_by_row
 from aspects_db.db.takedowns import load_taken_down
 from aspects_db.parallel import cluster, run_batches
@@ -44,23 +45,29 @@ _BATCH = 512  # photos for one worker: eight rounds of its connections
 
 
 def fetch_images(
-    workspace: Workspace, rows: Sequence[int], progress: Progress = silent, *, patient: bool = True
+    workspace: Workspace,
+    rows: Sequence[int],
+    progress: Progress = silent,
+    *,
+    patient: bool = True,
+    skip_as: Problem | None = None,
 ) -> dict[int, Outcome]:
     """The lasting outcome of each photo, in the order asked, fetching only those that lack one.
 
     Raises Unreachable, after saving all the rest, if a failure that may pass outlasts the retries.
+    With `skip_as`, that is such a photo's outcome instead, for this call only.
     Unless `patient`, as for a reviewer, there are no retries, and a host's pause is such a failure.
     A photo is reported gone but not saved so, where nothing shows that its host works.
     """
     rows = list(dict.fromkeys(map(int, rows)))
     outcomes = _settled(workspace, rows)
     failures: dict[int, Failure] = {}
-    skip = workspace.setting(SKIP_SETTING) == "1"
+    skip_as = skip_as or (Problem.GONE if workspace.setting(SKIP_SETTING) == "1" else None)
     if missing := [row for row in rows if row not in outcomes]:
         held, guard = len(outcomes), Guard.of(workspace)
         progress(_LABEL, 0, len(missing))
         if cluster.get():
-            batches = _fetch_elsewhere(workspace, missing, guard, give_up=not skip)
+            batches = _fetch_elsewhere(workspace, missing, guard, give_up=not skip_as)
         else:
             batches = _fetch_here(workspace, missing, guard, patient)
         with closing(batches):
@@ -68,6 +75,7 @@ def fetch_images(
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
                 outcomes |= _lasting(batch)
                 progress(_LABEL, len(outcomes) - held + len(failures), len(missing))
+        _note(workspace, missing, outcomes | failures, skipped=skip_as is Problem.UNREACHABLE)
     if private := sum(one is Problem.PRIVATE for one in outcomes.values()):
         logger.warning(
             f"Left out, as crawl.refuse_private_addresses is set: {counted(private, 'photo')} "
@@ -76,11 +84,25 @@ def fetch_images(
     if failures:
         with workspace.database.read() as connection:
             report = describe_failures(failures, photos_by_row(connection, list(failures)))
-        if not skip:
+        if not skip_as:
             raise Unreachable(f"{report}\n{ADVICE}", outcomes, failures)
-        logger.warning("%s\nGoing on without them, as %s is set.", report, SKIP_SETTING)
-        outcomes |= dict.fromkeys(failures, Problem.GONE)  # unsaved, so a later run tries again
+        logger.warning("%s\nGoing on without them, as asked.", report)
+        outcomes |= dict.fromkeys(failures, skip_as)  # unsaved, so a later run tries again
     return {row: outcomes[row] for row in rows}
+
+
+def _note(workspace: Workspace, rows: Sequence[int], results: Results, *, skipped: bool) -> None:
+    """For `status --failures`: why each of these has no image, where that was not saved."""
+    reasons = {
+        row: one.reason if isinstance(one, Failure) else str(one)
+        for row in rows
+        if isinstance(one := results.get(row), Failure | Problem)
+    }
+    with workspace.database.write() as connection:
+        for row, saved in load_outcomes(connection, list(reasons)).items():
+            if isinstance(saved, Problem):
+                del reasons[row]
+        note_failures(connection, [row for row in rows if row in results], reasons, skipped=skipped)
 
 
 def _settled(workspace: Workspace, rows: Sequence[int]) -> dict[int, Outcome]:

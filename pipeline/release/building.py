@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from aspects_db.db.downloads import StoredImage
+from aspects_db.db.downloads import Problem, StoredImage, load_urls
+from aspects_db.db.failures import any_skipped
 from aspects_db.db.photos import photos_by_row
 from aspects_db.errors import AnswersNeeded, AspectsDbError
 from aspects_db.events import Kind
 from aspects_db.pipeline.images import fetch_images
+from aspects_db.pipeline.images.failures import SKIP_SETTING
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.release.ledger import Past, read_past, restore
@@ -34,7 +36,13 @@ class Built:
     photos_reached: int
 
 
-def build(workspace: Workspace, name: str | None = None, progress: Progress = silent) -> Built:
+def build(
+    workspace: Workspace,
+    name: str | None = None,
+    progress: Progress = silent,
+    *,
+    skip_unreachable: bool = False,
+) -> Built:
     if name is not None:
         storing.check_name(name)
     with storing.locked_releases(workspace):
@@ -45,7 +53,7 @@ def build(workspace: Workspace, name: str | None = None, progress: Progress = si
             storing.refuse_taken(workspace, name)
 
         # Apply the rules, which fetch the images that they reach.
-        drawn, outcomes = _draw(workspace, snapshot, past, progress)
+        drawn, outcomes = _draw(workspace, snapshot, past, progress, skip_unreachable)
         if drawn.chosen.empty:
             looser = describe_gains(find_gains(workspace, snapshot))
             raise AspectsDbError("\n".join([why_no_release(snapshot, drawn), *looser]))
@@ -78,7 +86,9 @@ def images_to_confirm(workspace: Workspace, progress: Progress = silent) -> pd.D
         with storing.locked_releases(workspace):
             past, snapshot = _read(workspace)
             require_approval(snapshot)
-            drawn, outcomes = _draw(workspace, snapshot, past, progress)
+            with workspace.database.read() as connection:
+                skip = any_skipped(connection)  # as the build that asked for answers did
+            drawn, outcomes = _draw(workspace, snapshot, past, progress, skip)
         links = drawn.unanswered(workspace.spec).join(snapshot.pool.photos[SUBJECT[:2]], on="photo")
         images = [
             (source, photo_id, *snapshot.pool.cells[cell], outcomes[photo].sha256)
@@ -95,16 +105,20 @@ def _read(workspace: Workspace) -> tuple[Past, Snapshot]:
 
 
 def _draw(
-    workspace: Workspace, snapshot: Snapshot, past: Past, progress: Progress
+    workspace: Workspace, snapshot: Snapshot, past: Past, progress: Progress, skip_unreachable: bool
 ) -> tuple[Draw, dict[int, StoredImage]]:
     """And the image of each photo that it has reached."""
     rows, images = snapshot.pool.photos["row"].to_numpy(), {}
+    skip_unreachable |= workspace.setting(SKIP_SETTING) == "1"
+    skip_as = Problem.UNREACHABLE if skip_unreachable else None
 
     def fetch(photos: Integers) -> pd.DataFrame:
-        by_row = fetch_images(workspace, rows[photos].tolist(), progress)
+        by_row = fetch_images(workspace, rows[photos].tolist(), progress, skip_as=skip_as)
         fetched = {photo: by_row[rows[photo]] for photo in photos.tolist()}
         images.update({n: one for n, one in fetched.items() if isinstance(one, StoredImage)})
-        return as_fetched(fetched)
+        with workspace.database.read() as connection:
+            urls = load_urls(connection, list(by_row))
+        return as_fetched(fetched, {photo: urls[rows[photo]] for photo in fetched})
 
     accepted = snapshot.pairs_with(Kind.ACCEPT, Kind.ACCEPT_UNSEEN)
     history = History(snapshot.pool, past.ledger(storing.line_of(workspace.spec)))

@@ -60,6 +60,12 @@ def check_licenses(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
             yield f"photo {photo_id} has licence {shown}, which crawl.licenses excludes"
 
 
+def check_sizes(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
+    least = record.spec.filters.min_size
+    for photo_id in manifest["photo_id"][manifest[["width", "height"]].min(axis="columns") < least]:
+        yield f"photo {photo_id} has an edge of under {least} pixels, which is filters.min_size"
+
+
 def check_repeats(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
     """Rules 2 and 7: no photo, image or near-duplicate is used twice."""
     ids = manifest["photo_id"].tolist()
@@ -189,6 +195,7 @@ def check_counts(record: Record, manifest: pd.DataFrame) -> Iterator[str]:
 RULE_CHECKS = (
     check_labels,
     check_licenses,
+    check_sizes,
     check_repeats,
     check_review,
     check_thresholds,

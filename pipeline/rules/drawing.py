@@ -21,7 +21,7 @@ from aspects_db.progress import Progress, silent
 from aspects_db.spec import Filters, Spec
 
 Fetch = Callable[[Integers], pd.DataFrame]
-"""From photos to a table, by photo, of each one's `problem` or `phash`."""
+"""From photos to a table, by photo, with the columns of usable.FETCHED."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def draw(
     balancer = Balancer(pool.cells, filters, progress)
     reached, is_reached = usable.NOTHING_FETCHED, np.zeros(len(pool.photos), bool)
     while True:
-        unusable = usable.unusable_images(reached, filters.duplicate_distance)
+        unusable = usable.unusable_images(reached, filters.duplicate_distance, filters.min_size)
         links = usable.without_photos(snapshot.links, unusable.index)
         # Released images come first, or an owner's new photos would push them past the cap.
         links = links.iloc[np.argsort(~history.stays(links), kind="stable")]

@@ -27,7 +27,7 @@ class Snapshot:
     lexicon: Lexicon
     stored: int  # photos, with a pair or without
     pool: Pool
-    fetched: pd.DataFrame  # by photo, for those that have been fetched: problem or phash
+    fetched: pd.DataFrame  # by photo, for those that have been fetched: usable.FETCHED
     review: Review
     approval: Approval | None
     replies: list[Reply] = field(default_factory=list)  # those that stand, oldest first
@@ -46,8 +46,9 @@ class Snapshot:
     def unusable(self) -> pd.Series:
         """Rule 2: those, and the photos that fetching has ruled out."""
         fetched = self.fetched.drop(self.ruled_out.index, errors="ignore")
-        distance = self.spec.filters.duplicate_distance
-        return pd.Series(pd.concat([self.ruled_out, usable.unusable_images(fetched, distance)]))
+        filters = self.spec.filters
+        images = usable.unusable_images(fetched, filters.duplicate_distance, filters.min_size)
+        return pd.Series(pd.concat([self.ruled_out, images]))
 
     @cached_property
     def one_sided(self) -> pd.DataFrame:

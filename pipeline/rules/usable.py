@@ -1,6 +1,6 @@
 """Rules 2 and 3: which photos count, and for which pairs.
 
-What fetching has shown is a table by photo, with a `problem` or else a `phash`.
+What fetching has shown is a table by photo, with a `problem` or else the rest of FETCHED.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,12 +11,18 @@ import pandas as pd
 
 from aspects_db.pipeline.rules.duplicates import combine_nearby, parse_hashes
 from aspects_db.pipeline.rules.licenses import Admission, admission
+from aspects_db.pipeline.rules.placeholders import placeholders
 from aspects_db.pipeline.rules.pool import NO_OWNER, Mask, Pool
 from aspects_db.spec import Spec
 
 EXCLUDED_LICENSE, TAKEN_DOWN, DUPLICATE = "excluded licence", "taken down", "duplicate"
 UNSAFE = "answered unsafe"
-NOTHING_FETCHED = pd.DataFrame(columns=["problem", "phash"], index=np.arange(0), dtype="string")
+PLACEHOLDER, TOO_SMALL = "placeholder", "too small"
+FETCHED = {
+    **dict.fromkeys(["problem", "phash", "sha256", "url"], "string"),
+    **dict.fromkeys(["width", "height"], "Int32"),
+}
+NOTHING_FETCHED = pd.DataFrame(columns=list(FETCHED), index=np.arange(0)).astype(FETCHED)
 
 
 class Strike(NamedTuple):
@@ -46,13 +52,17 @@ def with_license(photos: pd.DataFrame, test: Callable[[str], bool]) -> pd.Series
     return held.isin(list(filter(test, held.dropna().unique()))) | (held.isna() & test(""))
 
 
-def unusable_images(fetched: pd.DataFrame, distance: int) -> pd.Series:
-    """The reason, by photo, for those that fetching rules out. Duplicates are among these alone."""
-    hashes = fetched["phash"].dropna()
+def unusable_images(fetched: pd.DataFrame, distance: int, min_size: int = 0) -> pd.Series:
+    """The reason, by photo, for those that fetching rules out. It judges by these alone."""
+    reasons = fetched["problem"].astype("string")
+    reasons = reasons.mask(reasons.isna() & fetched.index.isin(placeholders(fetched)), PLACEHOLDER)
+    is_small = (fetched[["width", "height"]] < min_size).any(axis="columns")
+    reasons = reasons.mask(reasons.isna() & is_small, TOO_SMALL)
+    hashes = fetched["phash"][reasons.isna()].dropna()  # a thumbnail must not oust its original
     photos = hashes.index.to_numpy(np.int64)
     best = combine_nearby(parse_hashes(hashes.tolist()), photos, distance, np.minimum)
     duplicates = pd.Series(DUPLICATE, photos[best < photos], dtype="string")
-    return pd.Series(pd.concat([fetched["problem"].dropna(), duplicates]))
+    return pd.Series(pd.concat([reasons.dropna(), duplicates]))
 
 
 def on_both_sides(links: pd.DataFrame) -> Mask:

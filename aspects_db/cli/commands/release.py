@@ -17,7 +17,10 @@ _PROBLEMS_SHOWN = 50
 @click.option("--name", help="The release's folder in releases/. Default: v1, v2 and so on.")
 @click.option("--dry-run", is_flag=True, help="Say what it would hold. Download and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print a dry run as JSON.")
-def build(name: str | None, dry_run: bool, as_json: bool) -> None:
+@click.option(
+    "--skip-unreachable", is_flag=True, help="Go on without the images that cannot be fetched."
+)
+def build(name: str | None, dry_run: bool, as_json: bool, skip_unreachable: bool) -> None:
     """Download what is needed, and write a balanced release."""
     from aspects_db.pipeline.release import building, planning
 
@@ -33,7 +36,7 @@ def build(name: str | None, dry_run: bool, as_json: bool) -> None:
             print_plan(plan)
         return
     with progress_bars() as progress:
-        built = building.build(open_workspace(), name, progress)
+        built = building.build(open_workspace(), name, progress, skip_unreachable=skip_unreachable)
     if built.new:
         print_release(built)
         click.echo()

@@ -1,12 +1,14 @@
 """`status`."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
 from aspects_db.cli.context import open_workspace
 from aspects_db.cli.reports import print_funnel
 from aspects_db.cli.terminal import format_bytes, print_json, print_table
+from aspects_db.wording import counted
 
 _PAIRS_SHOWN = 40
 
@@ -14,8 +16,15 @@ _PAIRS_SHOWN = 40
 @click.command()
 @click.option("--pairs", "all_pairs", is_flag=True, help="List every pair, dropped ones too.")
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
-def status(all_pairs: bool, as_json: bool) -> None:
+@click.option(
+    "--failures",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Write each photo that gave no image, with its address and the reason, as CSV.",
+)
+def status(all_pairs: bool, as_json: bool, failures: Path | None) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
+    from aspects_db.pipeline.release.failed import write_failures
     from aspects_db.pipeline.release.ledger import read_past
     from aspects_db.pipeline.release.loosening import captions_not_kept, describe_gains, find_gains
     from aspects_db.pipeline.release.planning import plan_release
@@ -27,6 +36,9 @@ def status(all_pairs: bool, as_json: bool) -> None:
 
     workspace = open_workspace()
     snapshot, disk = take_snapshot(workspace), disk_use(workspace)
+    if failures:
+        failed = counted(write_failures(workspace, snapshot, failures), "photo")
+        click.echo(f"{failures} lists {failed} that gave no image.\n", err=as_json)
     funnel, unapproved = trace_funnel(snapshot), snapshot.why_unapproved
     agreement = measure_agreement(snapshot.review)
     in_play = {(pair.adjective, pair.noun) for pair in funnel.pairs if pair.state != "dropped"}

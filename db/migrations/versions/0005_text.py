@@ -23,3 +23,12 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text()),
         sa.Column("kept_for", sa.Text()),
     )
+    op.create_table(
+        "failures",
+        sa.Column(
+            "photo", sa.Integer(), sa.ForeignKey("photos.id"), primary_key=True, autoincrement=False
+        ),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+    )
