@@ -1,5 +1,6 @@
 """The paper's Figure 1: an image and a noun go in, aspects and their polarities come out."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,14 +8,23 @@ import pandas as pd
 from pydantic import BaseModel
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.baselines.embeddings import read_embeddings
 from aspects_db.pipeline.baselines.examples import Examples, Vocabulary
-from aspects_db.pipeline.baselines.learners import input_kind, make_learner, read_inputs
+from aspects_db.pipeline.baselines.learners import FEATURES, input_kind, make_learner, read_inputs
+from aspects_db.pipeline.baselines.predictions import (
+    aspect_chances,
+    likeliest_aspects,
+    right_chances,
+)
 from aspects_db.pipeline.baselines.rows import ROWS, find_row
 from aspects_db.pipeline.baselines.saving import read_saved, read_weights
+from aspects_db.pipeline.baselines.scores import Scores
+from aspects_db.pipeline.baselines.subjects import read_subjects
+from aspects_db.pipeline.evaluation import predictions as columns
 from aspects_db.pipeline.features.names import require_models_extra
 from aspects_db.pipeline.features.reading import read_image
-from aspects_db.spec import clean_tag
-from aspects_db.spec.table import did_you_mean
+from aspects_db.pipeline.tables.formulas import as_cell
+from aspects_db.progress import Progress, silent
 
 
 class AspectAnswer(BaseModel):
@@ -32,48 +42,82 @@ class Prediction(BaseModel):
     aspects: list[AspectAnswer]  # the likeliest first
 
 
-def predict(out: Path, image: Path, noun: str, model: str | None = None) -> Prediction:
+@dataclass(frozen=True)
+class Predicted:
+    model: str
+    vocabulary: Vocabulary
+    images: pd.DataFrame
+    scores: Scores
+
+    def of(self, image: int) -> Prediction:
+        vocabulary, noun = self.vocabulary, self.images["noun"].iloc[image]
+        scores, answers = Scores(self.scores.aspect[[image]], self.scores.polarity[[image]]), []
+        for aspect, (probability, right) in enumerate(
+            zip(scores.aspect_probabilities()[0], scores.right_probabilities()[0], strict=True)
+        ):
+            answer = AspectAnswer(
+                aspect=vocabulary.aspects[aspect],
+                probability=probability,
+                seen=(noun, aspect) in vocabulary.cells,
+            )
+            if not np.isnan(right) and right != 0.5:
+                answer.polarity = 1 if right > 0.5 else -1
+                answer.confidence = float(max(right, 1 - right))
+                answer.adjectives = vocabulary.words[aspect][int(right > 0.5)]
+            answers.append(answer)
+        answers.sort(key=lambda answer: -answer.probability)
+        return Prediction(model=self.model, noun=vocabulary.nouns[noun], aspects=answers)
+
+    def to_csv(self) -> str:
+        """For `evaluate` too, which takes the score of each image's own aspect."""
+        aspects, images = self.vocabulary.aspects, self.images
+        names = [columns.ID, *[columns.SOURCE] * any(images[columns.SOURCE])]
+        each = [self.of(image) for image in range(len(images))]
+        table = images[names].map(as_cell)
+        table["noun"] = [one.noun for one in each]
+        table[columns.ASPECT] = likeliest_aspects(self.scores, aspects)
+        table["adjective"] = [next(iter(one.aspects[0].adjectives), "") for one in each]
+        table[columns.aspect_scores(aspects)] = aspect_chances(self.scores)
+        table[columns.polarity_scores(aspects)] = right_chances(self.scores)
+        return table.to_csv(index=False, lineterminator="\n")
+
+
+def predict(
+    out: Path,
+    path: Path,
+    noun: str | None,
+    model: str | None = None,
+    embeddings: Path | None = None,
+    progress: Progress = silent,
+) -> Predicted:
+    """`path` is an image, or a folder or a table of them."""
     saved = read_saved(out)
     vocabulary, settings = saved.vocabulary, saved.settings
     row = saved.best_on_dev if model is None else find_row(model)
     if row not in saved.rows:
         raise BadInput(f"{row} was not trained in {out}. These were: {', '.join(saved.rows)}.")
-    number = _find_noun(noun, vocabulary)
     name = ROWS[row].learner
+    kind = input_kind(name, settings)
+    own = saved.embeddings if kind == FEATURES else None
+    if own and not embeddings:
+        raise BadInput(f"{row} was trained on {own}. Give vectors of that kind with --embeddings.")
+    if embeddings and not own:
+        raise BadInput(f"{row} in {out} was not trained on your own vectors. Drop --embeddings.")
+    images = read_subjects(path, noun, vocabulary.nouns, needs_files=not embeddings)
     if ROWS[row].needs_torch:
         require_models_extra(f"The model {row}")
     weights = read_weights(out, saved, name)
-    read_image(image)  # refused before a network takes seconds to load
 
-    inputs = read_inputs(input_kind(name, settings), settings, [image])
-    if name in saved.widths and inputs.shape[1] != saved.widths[name]:
-        raise BadInput(f"The features have changed since {out} was trained. Run `baselines` again.")
-    examples = Examples(pd.DataFrame({"noun": [number]}), inputs)
-    scores = make_learner(name, vocabulary, settings, out).read(weights, examples)[row]
-
-    answers = []
-    for aspect, (probability, right) in enumerate(
-        zip(scores.aspect_probabilities()[0], scores.right_probabilities()[0], strict=True)
-    ):
-        answer = AspectAnswer(
-            aspect=vocabulary.aspects[aspect],
-            probability=probability,
-            seen=(number, aspect) in vocabulary.cells,
-        )
-        if not np.isnan(right) and right != 0.5:
-            answer.polarity = 1 if right > 0.5 else -1
-            answer.confidence = float(max(right, 1 - right))
-            answer.adjectives = vocabulary.words[aspect][int(right > 0.5)]
-        answers.append(answer)
-    answers.sort(key=lambda answer: -answer.probability)
-    return Prediction(model=row, noun=vocabulary.nouns[number], aspects=answers)
-
-
-def _find_noun(noun: str, vocabulary: Vocabulary) -> int:
-    known = [clean_tag(one) for one in vocabulary.nouns]
-    if clean_tag(noun) not in known:
+    if embeddings:
+        inputs = read_embeddings(embeddings, images)
+    else:
+        read_image(images["path"][0])  # refused before a network takes seconds to load
+        inputs = read_inputs(kind, settings, images["path"].tolist(), progress)
+    if name in saved.widths and inputs.shape[1] != (width := saved.widths[name]):
         raise BadInput(
-            f'The models know no noun "{noun}".{did_you_mean(noun, vocabulary.nouns)} '
-            f"They know: {', '.join(vocabulary.nouns)}."
+            f"{embeddings} has {inputs.shape[1]:,} dimensions, and {own} had {width:,}."
+            if embeddings
+            else f"The features have changed since {out} was trained. Run `baselines` again."
         )
-    return known.index(clean_tag(noun))
+    learner = make_learner(name, vocabulary, settings, out)
+    return Predicted(row, vocabulary, images, learner.read(weights, Examples(images, inputs))[row])

@@ -88,8 +88,8 @@ def choose_rows(settings: Baselines) -> list[str]:
     for name in chosen:
         if ROWS[name].needs_text and not has_text:
             raise BadInput(
-                f'The model {name} compares images with texts, which "{settings.features}" '
-                "features cannot. Use features such as google/siglip-base-patch16-224."
+                f"The model {name} compares images with texts, which these features cannot. "
+                "Use --features such as google/siglip2-base-patch16-224."
             )
         if ROWS[name].needs_torch:
             require_models_extra(f"The model {name}")

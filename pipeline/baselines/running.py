@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.baselines.embeddings import read_embeddings
 from aspects_db.pipeline.baselines.experiments import (
     STANDARD,
     describe,
@@ -13,6 +14,7 @@ from aspects_db.pipeline.baselines.experiments import (
     zero_shot_request,
 )
 from aspects_db.pipeline.baselines.learners import (
+    FEATURES,
     input_kind,
     make_learner,
     read_inputs,
@@ -46,20 +48,24 @@ def check_baselines(settings: Baselines) -> None:
 
 
 def run_baselines(
-    release: Path, out: Path, settings: Baselines = _DEFAULTS, progress: Progress = silent
+    release: Path,
+    out: Path,
+    settings: Baselines = _DEFAULTS,
+    progress: Progress = silent,
+    embeddings: Path | None = None,
 ) -> Results:
+    """The vectors in `embeddings` stand in for the settings' features."""
     folder = read_release(release)
     vocabulary = describe(folder.manifest, folder.record.spec)
     experiments = plan_experiments(folder.manifest, vocabulary, settings.zero_shot_cells)
     rows = choose_rows(settings)
     alone = training_alone(rows, settings)
+    by_kind = {FEATURES: read_embeddings(embeddings, folder.manifest)} if embeddings else {}
     _prepare_folder(out, release)
 
     kinds = {ROWS[row].learner: input_kind(ROWS[row].learner, settings) for row in rows}
-    by_kind = {
-        kind: read_inputs(kind, settings, folder.files, progress)
-        for kind in sorted(set(kinds.values()))
-    }
+    for kind in sorted(set(kinds.values()) - set(by_kind)):
+        by_kind[kind] = read_inputs(kind, settings, folder.files, progress)
     inputs = {name: by_kind[kind] for name, kind in kinds.items()}
     pairs = None
     if any(ROWS[row].needs_text for row in rows):
@@ -76,7 +82,7 @@ def run_baselines(
         "made_by": f"aspects-db {__version__}",
         "release": folder.record.name,
         "manifest_sha256": folder.record.manifest_sha256,
-        "features": settings.features,
+        "features": embeddings.name if embeddings else settings.features,
         "xresnet": _xresnet_label(rows, settings),
         "settings": settings.model_dump(),
         **summary,
@@ -94,6 +100,7 @@ def run_baselines(
     saved = Saved(
         settings=settings.model_copy(update=names),
         vocabulary=vocabulary,
+        embeddings=embeddings.name if embeddings else None,
         rows=rows,
         best_on_dev=best,
         widths={name: vectors.shape[1] for name, vectors in inputs.items() if vectors.ndim == 2},

@@ -24,6 +24,7 @@ class Saved(BaseModel):
     format_version: int = FORMAT_VERSION
     settings: Baselines
     vocabulary: Vocabulary
+    embeddings: str | None = None  # the name of the user's file, if it stood in for features
     rows: list[str]
     best_on_dev: str
     widths: dict[str, int]  # of each learner's input vectors

@@ -1,7 +1,7 @@
 """`baselines` and `predict`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,17 @@ from aspects_db.cli.context import release_argument, use_settings
 from aspects_db.cli.reports import print_scores
 from aspects_db.cli.terminal import print_json, print_table, progress_bars
 
+if TYPE_CHECKING:
+    from aspects_db.pipeline.baselines.prediction import Prediction
+
 _WORDS_SHOWN = 4
+
+_embeddings_option = click.option(
+    "--embeddings",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Your own vectors: .npz or Parquet with photo_id, or .npy in the images' order.",
+)
 
 
 @click.command()
@@ -19,19 +29,20 @@ _WORDS_SHOWN = 4
     metavar="DIR",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for results.json, report.html and the models.",
+    help="The folder for results.json, report.html, the predictions and the models.",
 )
 @click.option(
     "--features",
     metavar="NAME",
     help="histogram (the default), inception-v3, a timm or Hugging Face model, or its folder.",
 )
+@_embeddings_option
 @click.option(
     "--models",
     metavar="NAMES",
     multiple=True,
     help="Rows to train, with commas between, or all. Default: all, but with histogram "
-    "features only those that need no torch.",
+    "features or --embeddings only those that need no torch.",
 )
 @click.option(
     "--seeds",
@@ -58,7 +69,7 @@ _WORDS_SHOWN = 4
     metavar="N",
     help="The most epochs of fine-tuning. Default: 30.",
 )
-def baselines(release: Path, out: Path, **options: Any) -> None:
+def baselines(release: Path, out: Path, embeddings: Path | None, **options: Any) -> None:
     """Train and score the baselines on a release."""
     from aspects_db.pipeline.baselines.report import REPORT_FILE
     from aspects_db.pipeline.baselines.running import RESULTS_FILE, run_baselines
@@ -66,6 +77,8 @@ def baselines(release: Path, out: Path, **options: Any) -> None:
 
     if options["finetune_epochs"] and not options["finetune"]:
         raise click.UsageError("--finetune-epochs needs --finetune.")
+    if embeddings and options["features"]:
+        raise click.UsageError("Give --features or --embeddings, not both.")
     settings = Baselines.model_validate(
         {
             key: list(value) if isinstance(value, tuple) else value
@@ -75,7 +88,7 @@ def baselines(release: Path, out: Path, **options: Any) -> None:
     )
     use_settings()
     with progress_bars() as progress:
-        results = run_baselines(release, out, settings, progress)
+        results = run_baselines(release, out, settings, progress, embeddings)
     print_scores(results)
     click.echo(f"\nBest on dev: {results['best_on_dev']}")
     if results["xresnet"]:
@@ -85,20 +98,48 @@ def baselines(release: Path, out: Path, **options: Any) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.argument("image", type=click.Path(path_type=Path))
-@click.option("--noun", metavar="NOUN", required=True, help="What in the image to judge.")
+@click.argument("images", type=click.Path(path_type=Path))
+@click.option("--noun", metavar="NOUN", help="What to judge, unless a table has a column of nouns.")
 @click.option("--model", metavar="NAME", help="A row that was trained. Default: the best on dev.")
+@_embeddings_option
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write CSV, with a row for each image, to this file.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def predict(folder: Path, image: Path, noun: str, model: str | None, as_json: bool) -> None:
-    """Aspects and polarities for a new image, from the models that `baselines` left in DIR."""
-    from aspects_db.pipeline.baselines import prediction
-    from aspects_db.settings import settings_of
+def predict(folder: Path, images: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Aspects and polarities for new images, from the models that `baselines` left in DIR.
 
-    with settings_of(click.get_current_context().obj):
-        found = prediction.predict(folder, image, noun, model)
-    if as_json:
-        print_json(found.model_dump())
-        return
+    IMAGES is one image, a folder, or a table with `file` and perhaps `photo_id` and `noun`.
+    """
+    from aspects_db.pipeline.baselines import prediction
+    from aspects_db.pipeline.baselines.subjects import names_many
+    from aspects_db.settings import settings_of
+    from aspects_db.workspace import write_atomically
+
+    if out and out.suffix.lower() != ".csv":
+        raise click.UsageError("--out writes CSV, so its name must end in .csv.")
+    if out and out.resolve() == images.resolve():
+        raise click.UsageError(f"--out would overwrite the input {out}. Choose another name.")
+    with settings_of(click.get_current_context().obj), progress_bars() as progress:
+        found = prediction.predict(folder, images, **options, progress=progress)
+    if out:
+        write_atomically(out, found.to_csv().encode())
+        click.echo(f"The predictions of {found.model} are in {out}", err=True)
+    if as_json and names_many(images):
+        ids = enumerate(found.images["photo_id"])
+        print_json([{"photo_id": name, **found.of(image).model_dump()} for image, name in ids])
+    elif as_json:
+        print_json(found.of(0).model_dump())
+    elif not names_many(images):
+        _print_aspects(found.of(0), images)
+    elif not out:
+        click.echo(found.to_csv(), nl=False)
+
+
+def _print_aspects(found: "Prediction", image: Path) -> None:
     click.echo(f'"{found.noun}" in {image.name}, by {found.model}\n')
     print_table(
         ["aspect", "side", "adjectives", "P(aspect)", "P(side)"],
