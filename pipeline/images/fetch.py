@@ -33,6 +33,7 @@ from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
 from aspects_db.pipeline.images.schedule import fetch_all
 from aspects_db.progress import Progress, silent
+from aspects_db.wikimedia import is_wikimedia, read_contact
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 
@@ -131,7 +132,14 @@ def _fetch_here(
     pace = Pace(workspace.spec.crawl.downloads_per_second, workspace.database)
     writers = workspace.images.writers
     batches = fetch_all(
-        addresses, pace, keeper.keep, writers, witnesses=witnesses, patient=patient, guard=guard
+        addresses,
+        pace,
+        keeper.keep,
+        writers,
+        witnesses=witnesses,
+        patient=patient,
+        guard=guard,
+        contact=read_contact(workspace.root),
     )
     with closing(keeper), closing(batches):
         for batch in batches:
@@ -147,7 +155,17 @@ def _fetch_elsewhere(
     workspace: Workspace, rows: Sequence[int], guard: Guard | None, give_up: bool
 ) -> Generator[Results]:
     """The workers save what they fetch, and keep to the host limits in the database."""
-    batches = list(in_chunks(rows, _BATCH))
+    with workspace.database.read() as connection:
+        here = {  # since Wikimedia's two connections cannot be shared out
+            row: None
+            for chunk in in_chunks(rows)
+            for row, photo in photos_by_row(connection, chunk).items()
+            if is_wikimedia(str(address_of(photo)))
+        }
+    if here:
+        yield from _fetch_here(workspace, list(here), guard)
+    if not (batches := list(in_chunks([row for row in rows if row not in here], _BATCH))):
+        return
     with closing(run_batches(partial(_fetch_batch, workspace, guard), batches)) as results:
         for _, batch in results:
             yield batch
