@@ -125,6 +125,7 @@ class Release(Table):
     zero_shot: Texts = []
     split_by: Literal["image", "owner"] = "image"
     verified: Annotated[list[Split], BeforeValidator(_as_names)] = []
+    strip_metadata: bool = False
     description: str = ""
     exports: Annotated[list[ExportFormat], BeforeValidator(as_list)] = []
 

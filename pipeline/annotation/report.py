@@ -17,6 +17,7 @@ from aspects_db.pipeline.annotation.comparing import DEFAULT, METHODS, Compariso
 from aspects_db.pipeline.annotation.measures import average_precisions
 from aspects_db.pipeline.annotation.scoring import by_concept
 from aspects_db.pipeline.features.reading import read_image
+from aspects_db.pipeline.images.colours import in_srgb
 from aspects_db.workspace import write_atomically
 
 _EXAMPLES = 12
@@ -88,7 +89,7 @@ def _examples(comparison: Comparison, trial: Trial, out: Path) -> list[dict[str,
         if file := dev.listing.file(at):
             image, data = read_image(file, _EDGE), io.BytesIO()
             image.thumbnail((_EDGE, _EDGE))
-            image.save(data, "JPEG")
+            in_srgb(image).save(data, "JPEG")
             write_atomically(out / (picture := f"examples/{number + 1}.jpg"), data.getvalue())
         true, chosen = dev.truth[at], trial.decisions[at]
         kinds = {"Right": true & chosen, "Wrong": ~true & chosen, "Missed": true & ~chosen}

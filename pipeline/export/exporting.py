@@ -95,6 +95,8 @@ def export_release(
     with destination.writing(is_export_file, MARKER_FILE):
         output = Output(destination)
         _run(list(getattr(Layout(shareable, output), format)()), len(manifest), report)
+        if format != "urls":
+            shareable.warn_of_metadata()
         precision = marker.precision.text if marker.precision else None
         for name, data in make_documents(shareable, format, ignore_licenses, precision).items():
             output.write(name, data)

@@ -11,8 +11,10 @@ from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import Failure, Pace, Witnesses, fetch_all, prepare_image
 from aspects_db.pipeline.images.download import host_of
 from aspects_db.pipeline.images.guard import Guard
+from aspects_db.pipeline.images.jpeg import strip_metadata
 from aspects_db.pipeline.release.card.making import LOOPBACK
-from aspects_db.pipeline.release.format import image_file
+from aspects_db.pipeline.release.format import ReleaseFolder, image_file
+from aspects_db.pipeline.rules.usable import TOO_SMALL
 from aspects_db.progress import Progress
 from aspects_db.wikimedia import read_contact
 from aspects_db.workspace.files import write_atomically
@@ -44,9 +46,9 @@ class Recovered:
 
 
 def recover_images(
-    manifest: pd.DataFrame, out: Path, scratch: Path, rate: float, progress: Progress
+    listed: ReleaseFolder, out: Path, scratch: Path, rate: float, progress: Progress
 ) -> Recovered:
-    found = Recovered(scratch)
+    found, manifest, spec = Recovered(scratch), listed.manifest, listed.record.spec
     checksums, hashes, urls = (manifest[n].tolist() for n in ("sha256", "phash", "image_url"))
 
     def keep(row: int, data: bytes) -> StoredImage | str | None:
@@ -55,9 +57,14 @@ def recover_images(
             if isinstance(prepared := prepare_image(data, checksums[row]), Problem):
                 return prepared
             data, image = prepared
+            if spec.release.strip_metadata:
+                data = strip_metadata(data)
+                image = image._replace(sha256=hashlib.sha256(data).hexdigest(), bytes=len(data))
             if image.sha256 != checksums[row]:
                 if (int(image.phash, 16) ^ int(hashes[row], 16)).bit_count() > SAME_PICTURE_BITS:
                     return CHANGED
+                if min(image.width, image.height) < spec.filters.min_size:
+                    return TOO_SMALL
                 write_atomically(found.stand_in(row), data)
                 return image
         write_atomically(out / image_file(checksums[row]), data)

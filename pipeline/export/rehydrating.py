@@ -68,7 +68,7 @@ def rehydrate(
     if not 0 < rate < math.inf:
         raise BadInput(f"{rate} is no limit on downloads. Give --downloads-per-second a number.")
     with _working_in(out, listed) as scratch:
-        found = recover_images(listed.manifest, out, scratch, rate, progress)
+        found = recover_images(listed, out, scratch, rate, progress)
         manifest = _as_found(listed, found)
         if os.environ.get(SKIP_SETTING) == "1":
             found.lost |= dict.fromkeys(found.failures, UNREACHABLE)

@@ -5,7 +5,7 @@ import io
 import logging
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow.parquet
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.images.jpeg import Metadata, find_metadata
 from aspects_db.pipeline.release.format import COLUMNS, MANIFEST_FILE, RECORD_FILE, Record
 from aspects_db.pipeline.release.integrity import image_sizes, read_sound_release
 from aspects_db.pipeline.release.writing import encode_release
@@ -36,6 +37,7 @@ class Shareable:
     documents: dict[str, bytes]  # release.json and manifest.parquet
     sizes: Integers
     files: dict[str, str]  # by checksum
+    metadata: dict[str, Metadata] = field(default_factory=dict)  # of the images read so far
 
     def read_image(self, sha256: str) -> bytes:
         with open(self.files[sha256], "rb", buffering=0) as file:  # noqa: PTH123
@@ -45,7 +47,19 @@ class Shareable:
                 f"{self.files[sha256]} is damaged: it does not match its checksum. "
                 f"`aspects-db verify {self.path}` lists all that is wrong."
             )
+        if not self.record.spec.release.strip_metadata and sha256 not in self.metadata:
+            self.metadata[sha256] = find_metadata(data)
         return data
+
+    def warn_of_metadata(self) -> None:
+        """Once every image has been read."""
+        if count := sum(one.has_any for one in self.metadata.values()):
+            located = sum(one.has_position for one in self.metadata.values())
+            _log.warning(
+                f"Warning: {count:,} of {len(self.manifest):,} exported images hold metadata, such "
+                f"as names, dates or serial numbers, and {located:,} a GPS position. To remove it, "
+                "set release.strip_metadata = true, then build and export again."
+            )
 
     def unstored_columns(self) -> set[str]:
         """Those that an earlier version's manifest.parquet lacks, and is given as it is read."""

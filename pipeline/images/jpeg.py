@@ -1,7 +1,12 @@
 """A JPEG's metadata, found and removed with no decoding."""
 
 import re
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from PIL import ExifTags, Image
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 
@@ -10,15 +15,39 @@ _JFIF, _EXIF, _ICC, _ADOBE, _SCAN, _COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xDA, 0xFE
 _FRAMING = 4  # a segment's marker and length
 
 
+class Metadata(NamedTuple):
+    has_any: bool
+    has_position: bool
+
+
 def strip_metadata(jpeg: bytes, *, keep_exif: bool = False) -> bytes:
     """Only what decides the pixels and their colours. The orientation goes with the EXIF.
 
     A release's checksums are of this, and `rehydrate` repeats it, so its output must never change.
     """
-    parts = [START]
-    for segment in _segments(jpeg):
-        parts.append(segment if keep_exif and _is_exif(segment) else _needed_of(segment))
-    return b"".join(parts)
+    if keep_exif:
+        return without_extras(jpeg)
+    return b"".join([START, *(_needed_of(one) for one in _segments(jpeg) if one != END), END])
+
+
+def without_extras(jpeg: bytes) -> bytes:
+    """For a decoder that they upset. The EXIF stays, and a missing end is not supplied."""
+    return START + b"".join(one if _is_exif(one) else _needed_of(one) for one in _segments(jpeg))
+
+
+def find_metadata(jpeg: bytes) -> Metadata:
+    """Quick, as it looks only before the pixels and at the last bytes."""
+    extras = [one for one in _segments(jpeg, to_pixels=True) if _needed_of(one) != one]
+    return Metadata(bool(extras) or not jpeg.endswith(END), any(map(_has_position, extras)))
+
+
+def _has_position(segment: bytes) -> bool:
+    if not _is_exif(segment):
+        return b"GPSLatitude" in segment  # in XMP
+    with suppress(SyntaxError, ValueError, TypeError, OSError, struct.error):
+        (exif := Image.Exif()).load(segment[_FRAMING:])
+        return ExifTags.GPS.GPSLatitude in exif.get_ifd(ExifTags.IFD.GPSInfo)
+    return False
 
 
 def has_every_scan(jpeg: bytes, channels: int) -> bool:
@@ -30,11 +59,13 @@ def has_every_scan(jpeg: bytes, channels: int) -> bool:
     return finished >= 64 * channels
 
 
-def _segments(jpeg: bytes) -> Iterator[bytes]:
+def _segments(jpeg: bytes, *, to_pixels: bool = False) -> Iterator[bytes]:
     """Up to the first image's end. A scan comes with its pixels."""
     found = _MARKER.search(jpeg, len(START))
     while found and found[0] != END:
         start = found.start()
+        if to_pixels and jpeg[start + 1] == _SCAN:
+            return
         end = start + 2 + max(2, int.from_bytes(jpeg[start + 2 : start + _FRAMING]))
         found = _MARKER.search(jpeg, end)
         if jpeg[start + 1] == _SCAN:

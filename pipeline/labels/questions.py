@@ -1,18 +1,17 @@
 """What to ask reviewers about single images. Nothing in a question tells the image's label."""
 
-import io
 import re
 import secrets
 from collections.abc import Sequence
 
 import pandas as pd
-from PIL import Image
 from sqlalchemy import Connection
 
 from aspects_db.db.answers import add_questions, load_replies, questions_of
 from aspects_db.db.photos import find_photos
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
 from aspects_db.events import Question
+from aspects_db.pipeline.images.jpeg import strip_metadata
 from aspects_db.pipeline.release.building import images_to_confirm
 from aspects_db.pipeline.release.format import Record, ReleaseFolder
 from aspects_db.pipeline.rules.answers import SUBJECT, standing, subject
@@ -24,7 +23,6 @@ from aspects_db.workspace import Workspace
 # Consonants only, which no spreadsheet takes for a number or a date, and which spell no word.
 _LETTERS, _LENGTH = "bcdfghjkmnpqrstvwxz", 14
 ITEM = re.compile(f"[{_LETTERS}]{{{_LENGTH}}}")
-_METADATA = {"exif", "xmp", "photoshop", "comment"}
 
 
 def needed_questions(workspace: Workspace, progress: Progress = silent) -> list[Question]:
@@ -84,12 +82,7 @@ def taken_down(connection: Connection, questions: Sequence[Question]) -> set[str
 
 def without_metadata(jpeg: bytes) -> bytes:
     """An image to show, which may have had its tags or its title written inside it."""
-    with Image.open(io.BytesIO(jpeg)) as image:
-        if _METADATA.isdisjoint(image.info):
-            return jpeg
-        profile, image.info = image.info.get("icc_profile"), {}
-        image.save(output := io.BytesIO(), "JPEG", quality="keep", icc_profile=profile)
-    return output.getvalue()
+    return strip_metadata(jpeg)
 
 
 def _new_item() -> str:

@@ -16,6 +16,7 @@ from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.release.ledger import Past, read_past, restore
 from aspects_db.pipeline.release.loosening import describe_gains, find_gains
+from aspects_db.pipeline.release.stripping import ReleasedImages
 from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
 from aspects_db.pipeline.rules.advice import why_no_release, why_unanswered
@@ -64,6 +65,8 @@ def build(
         with workspace.database.read() as connection:
             photos = photos_by_row(connection, chosen)
         manifest = make_manifest(snapshot.pool, drawn, [photos[row] for row in chosen], outcomes)
+        images = ReleasedImages(workspace)
+        manifest = images.describe(manifest, progress)
 
         # Write.
         if parent and is_up_to_date(workspace, parent.name, manifest):
@@ -73,7 +76,7 @@ def build(
         record = make_record(
             name, parent and parent.name, snapshot, approval, drawn, manifest, photos.values()
         )
-        path = storing.add_release(workspace, record, manifest, progress)
+        path = storing.add_release(workspace, record, manifest, progress, images)
         if not parent:
             announce_new_line(name, past)
         return Built(path, True, len(drawn.reached))

@@ -5,7 +5,6 @@ visible release is partial or missing from the ledger, and whoever takes the loc
 whether to finish what a killed build left or to throw it away.
 """
 
-import hashlib
 import itertools
 import json
 import os
@@ -23,13 +22,14 @@ from aspects_db.db.releases import (
     record_release,
 )
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.errors import AspectsDbError, BadInput
+from aspects_db.errors import BadInput
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
     RECORD_FILE,
     Record,
     ReleaseFolder,
 )
+from aspects_db.pipeline.release.stripping import ReleasedImages
 from aspects_db.pipeline.release.takedown_list import (
     LIST_FILE,
     TakedownList,
@@ -77,23 +77,15 @@ def add_release(
     record: Record,
     manifest: pd.DataFrame,
     progress: Progress,
+    images: ReleasedImages,
 ) -> Path:
     """Write a release and enter it in the ledger. The caller holds the lock."""
-    store = workspace.images
-
-    def read_image(sha256: str) -> bytes:
-        data = store.get(sha256)
-        if hashlib.sha256(data).hexdigest() != sha256:
-            store.delete(sha256)
-            raise AspectsDbError(f"The stored image {sha256} was damaged. Rerun to fetch it again.")
-        return data
-
     with workspace.database.read() as connection:
         number = max((one.id for one in list_releases(connection)), default=0) + 1
         takedowns = TakedownList.of(connection).files()
-    staged = _staging(workspace, number)
+    staged, writers = _staging(workspace, number), workspace.images.writers
     try:
-        record = write_release(staged, record, manifest, read_image, progress, store.writers)
+        record = write_release(staged, record, manifest, images.read, progress, writers)
         for name, data in takedowns.items():
             write_file(staged / name, data)
     except BaseException:

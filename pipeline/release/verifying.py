@@ -10,6 +10,7 @@ import imagehash
 from PIL import ExifTags, Image
 
 from aspects_db.parallel import count_cores
+from aspects_db.pipeline.images.jpeg import strip_metadata
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE, ReleaseFolder
 from aspects_db.pipeline.release.integrity import manifest_is_unchanged
 from aspects_db.pipeline.release.rule_checks import RULE_CHECKS
@@ -37,9 +38,10 @@ def _check_folder(release: ReleaseFolder) -> Iterator[str]:
 def _check_images(release: ReleaseFolder, progress: Progress) -> Iterator[str]:
     manifest, root = release.manifest, release.path.resolve()
     columns = [manifest[name].tolist() for name in ("file", "sha256", "phash", "width", "height")]
+    stripped = release.record.spec.release.strip_metadata
 
     def check(file: str, sha256: str, phash: str, width: int, height: int) -> str | None:
-        problem = _check_image(root, root / file, sha256, phash, (width, height))
+        problem = _check_image(root, root / file, sha256, phash, (width, height), stripped)
         return problem and f"{file} {problem}"
 
     with ThreadPoolExecutor(count_cores()) as threads:
@@ -50,7 +52,7 @@ def _check_images(release: ReleaseFolder, progress: Progress) -> Iterator[str]:
 
 
 def _check_image(
-    root: Path, file: Path, sha256: str, phash: str, size: tuple[int, int]
+    root: Path, file: Path, sha256: str, phash: str, size: tuple[int, int], stripped: bool
 ) -> str | None:
     if not file.is_file():
         return "is missing"
@@ -70,4 +72,6 @@ def _check_image(
                 return "does not have the manifest's pHash"
     except (OSError, Image.DecompressionBombError):
         return "cannot be decoded as a JPEG"
+    if stripped and strip_metadata(data) != data:
+        return "has metadata, which release.strip_metadata forbids"
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from aspects_db.db.downloads import StoredImage, load_outcomes, note_evicted, stored_bytes
-from aspects_db.db.tables import questions
+from aspects_db.db.tables import images, questions
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.format import read_manifest
 from aspects_db.pipeline.review.samples import SAMPLE_SIZE
@@ -55,9 +55,14 @@ def collect_garbage(
 
 
 def _needed(workspace: Workspace) -> set[str]:
-    needed = {
-        sha256 for path in storing.folders(workspace) for sha256 in read_manifest(path)["sha256"]
-    }
+    with workspace.database.read() as connection:
+        stored = dict(connection.execute(select(*images.c["sha256", "phash"])).all())
+    needed: set[str] = set()
+    stripped: set[str] = set()  # the pHashes of released images that the store has with metadata
+    for manifest in map(read_manifest, storing.folders(workspace)):
+        needed.update(manifest["sha256"])
+        stripped.update(manifest["phash"][~manifest["sha256"].isin(stored)])
+    needed.update(sha256 for sha256, phash in stored.items() if phash in stripped)
     snapshot = take_snapshot(workspace)
     # A build confirms the first pair_min photos of each pair, and would fetch them again.
     by_pair = snapshot.filtered.links.groupby("pair")["photo"]

@@ -5,7 +5,7 @@ import struct
 import zlib
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tests.images import profiles
 
@@ -98,3 +98,14 @@ def oddities():
         "huge text": _png_with(b"zTXt", b"Raw\0\0" + zlib.compress(bytes(2_000_000))),
         "profile packed wrongly": _png_with(b"iCCP", b"name\0\1nonsense"),
     }
+
+
+def located():
+    """EXIF as a phone writes it."""
+    exif = oriented(1)
+    exif[ExifTags.Base.Artist] = "secret artist"
+    exif[ExifTags.IFD.GPSInfo] = {
+        ExifTags.GPS.GPSLatitudeRef: "N",
+        ExifTags.GPS.GPSLatitude: (1, 2, 3),
+    }
+    return segment(0xE1, exif.tobytes())

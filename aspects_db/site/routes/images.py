@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Path, Response
 from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 
+from aspects_db.pipeline.images.colours import in_srgb
 from aspects_db.site.context import SignedIn, Site, TheSite
 from aspects_db.workspace.store import LocalStore
 
@@ -28,7 +29,7 @@ def thumbnail(site: TheSite, sha256: _Checksum) -> Response:
     small = io.BytesIO()
     with Image.open(io.BytesIO(_read(site, sha256))) as picture:
         picture.thumbnail((THUMBNAIL_EDGE, THUMBNAIL_EDGE), reducing_gap=1)
-        picture.save(small, "JPEG", quality=85)
+        in_srgb(picture).save(small, "JPEG", quality=85)
     return _jpeg(small.getvalue())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.images.colours import in_srgb
 from aspects_db.pipeline.release.card.markdown import plain
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73")  # told apart with any common colour blindness
@@ -49,7 +50,7 @@ def contact_sheet(lines: list[list[dict[Any, Any]]], read_image: Callable[[str],
                 image = Image.open(io.BytesIO(read_image(row["sha256"])), formats=["JPEG"])
                 image.thumbnail(_TILE, reducing_gap=1)
                 corner = (width - image.width) // 2, (height - image.height) // 2
-                sheet.paste(image, (x * width + corner[0], y * height + corner[1]))
+                sheet.paste(in_srgb(image), (x * width + corner[0], y * height + corner[1]))
             except (UnidentifiedImageError, Image.DecompressionBombError):
                 raise BadInput(f"{row['file']} is damaged: it is not a usable JPEG.") from None
     output = io.BytesIO()

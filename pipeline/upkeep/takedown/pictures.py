@@ -9,7 +9,7 @@ import pyarrow
 from sqlalchemy import select
 
 from aspects_db.db.downloads import Problem
-from aspects_db.db.tables import images, questions
+from aspects_db.db.tables import images, ledger, questions
 from aspects_db.db.takedowns import load_takedowns, load_taken_down
 from aspects_db.pipeline.images import prepare_image
 from aspects_db.pipeline.images.keeping import load_banned
@@ -36,7 +36,9 @@ class Pictures:
             self.checksums = set(load_takedowns(connection, "sha256"))
             self.sizes = set(map(int, load_takedowns(connection, "bytes")))
             self._banned = load_banned(workspace, connection)
-            stored = connection.execute(select(*images.c["sha256", "phash"])).all()
+            # An image that was released without its metadata has a second checksum.
+            released = select(*ledger.c["sha256", "phash"]).where(ledger.c.sha256 != "")
+            stored = connection.execute(select(*images.c["sha256", "phash"]).union(released)).all()
             asked = connection.execute(select(*questions.c["item", "sha256"]))
             self.asked: dict[str, str] = {row.item: row.sha256 for row in asked}
         self._cleared: set[str] = set()
