@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from aspects_db.spec.baselines import Baselines
+from aspects_db.spec.dataset import Dataset
 from aspects_db.spec.matching import Matching
 from aspects_db.spec.table import (
     Count,
@@ -152,6 +153,7 @@ class Spec(Table):
     review: Review = Review()
     release: Release = Release()
     baselines: Baselines = Baselines()
+    dataset: Dataset = Dataset()
 
     @property
     def noun_list(self) -> list[str]:

@@ -57,6 +57,8 @@ class Table(BaseModel):
 
 def _suggest_key(key: str, table: type[Table]) -> str:
     """Name the table that a misplaced key belongs in, or else the nearest key of this one."""
+    if difflib.get_close_matches(key, table.model_fields, cutoff=0.9):  # license, for licenses
+        return did_you_mean(key, list(table.model_fields))
     for other in Table.__subclasses__():
         if key in other.model_fields and other.__name__ not in ("Spec", "Aspect", "Schedule"):
             return f" It belongs under [{other.__name__.lower()}]."

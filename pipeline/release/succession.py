@@ -37,8 +37,13 @@ def is_up_to_date(workspace: Workspace, name: str, manifest: pd.DataFrame) -> bo
 
 
 def _described(spec: Spec) -> object:
-    """The spec, less the keys that only say how work is done. A new key counts until named here."""
-    tables = spec.model_dump(exclude={"baselines": True, "review": True, "release": {"exports"}})
+    """The spec, less the keys that only say how work is done. A new key counts until named here.
+
+    An export takes [dataset] from the workspace as it is then.
+    """
+    tables = spec.model_dump(
+        exclude={"baselines": True, "review": True, "dataset": True, "release": {"exports"}}
+    )
     return tables | {"crawl": set(spec.crawl.licenses)}
 
 
