@@ -56,7 +56,8 @@ def collect_garbage(
 
 def _needed(workspace: Workspace) -> set[str]:
     with workspace.database.read() as connection:
-        stored = dict(connection.execute(select(*images.c["sha256", "phash"])).all())
+        rows = connection.execute(select(*images.c["sha256", "phash"]))
+        stored = {row.sha256: row.phash for row in rows}
     needed: set[str] = set()
     stripped: set[str] = set()  # the pHashes of released images that the store has with metadata
     for manifest in map(read_manifest, storing.folders(workspace)):

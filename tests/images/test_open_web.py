@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+import socket
 from dataclasses import replace
 
 import pandas as pd
@@ -9,7 +11,7 @@ import pytest
 
 from aspects_db.db.downloads import StoredImage
 from aspects_db.db.photos import Photo
-from aspects_db.pipeline.images import fetch_images
+from aspects_db.pipeline.images import colours, fetch_images, prepare
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
 from aspects_db.pipeline.review.approval import approve
@@ -17,15 +19,23 @@ from aspects_db.pipeline.rules.usable import unusable_images
 from aspects_db.pipeline.snapshot import as_fetched
 from aspects_db.sandbox import Generated, Sandbox, SandboxPhoto, faults
 from aspects_db.workspace import Workspace
+from tests.images import profiles
 from tests.images.oddities import PICTURE, encode
 from tests.photos import edit_spec, release, store
-from tests.support import SPEC, cli, free_port
+from tests.support import SPEC, cli
 
 
 @pytest.fixture
 def sandbox():
     with Sandbox([SandboxPhoto(str(n), picture=Generated(n)) for n in range(24)]) as sandbox:
         yield sandbox
+
+
+@pytest.fixture
+def dead():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unheard.getsockname()[1]}/a.jpg"
 
 
 def listed(workspace, sandbox):
@@ -78,6 +88,22 @@ def test_copies_of_a_real_photo_are_only_duplicates(url, copies, reasons):
     assert unusable_images(fetched, 6).tolist() == reasons
 
 
+def test_a_release_from_before_profiles_were_converted_stays_as_it_is(
+    workspace, sandbox, tmp_path, monkeypatch
+):
+    sandbox.fail_images(
+        faults.body(encode(PICTURE.convert("CMYK"), icc_profile=profiles.CMYK)), "0"
+    )
+    listed(workspace, sandbox)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(prepare, "in_srgb", colours.ignoring_profile)
+        built = release(workspace)
+    shutil.rmtree(workspace.images.root)
+    assert "Nothing has changed" in cli("-w", workspace.root, "build").stdout
+    cli("export", built.path, tmp_path / "urls", "--format", "urls")
+    assert "24 of 24 images match" in cli("rehydrate", tmp_path / "urls", tmp_path / "out").stdout
+
+
 def test_min_size_is_on_the_shorter_edge_and_a_thumbnail_ousts_no_original():
     sizes = [(300, 99), (99, 300), (100, 100), (400, 400)]
     fetched = as_fetched({n: StoredImage(str(n), "b" * 16, *one, 9) for n, one in enumerate(sizes)})
@@ -106,9 +132,9 @@ def test_min_size_can_be_changed_with_no_second_download(workspace, sandbox, tmp
 
 
 def test_a_build_can_go_on_without_dead_hosts_and_each_failure_is_listed(
-    workspace, sandbox, tmp_path
+    workspace, sandbox, dead, tmp_path
 ):
-    photos, dead = listed(workspace, sandbox), f"127.0.0.1:{free_port()}/a.jpg"
+    photos = listed(workspace, sandbox)
     (tmp_path / "=2+2.jpg").write_text("no image")
     store(
         workspace,
@@ -130,7 +156,7 @@ def test_a_build_can_go_on_without_dead_hosts_and_each_failure_is_listed(
     assert "2 unreachable" in cli(*here, "build", "--skip-unreachable").stdout
     built = read_release(workspace.releases_path / "v1")
     assert built.record.counts.funnel[2].lost["unreachable"] == 2
-    assert "unreachable: 2" in (built.path / "README.md").read_text()
+    assert "went on without 2 photos" in (built.path / "README.md").read_text()
     assert (len(built.manifest), verify(built)) == (20, [])
 
     store(workspace, photos[:1])
