@@ -48,13 +48,15 @@ def test_doctor_notices_a_search_that_has_changed(workspace, sandbox, monkeypatc
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**12))
     found, output = troubles(workspace.root, 0)
     assert found == {} and "Flickr" not in output
-    assert [bool(re.fullmatch(WITH_CONTACT, r.user_agent)) for r in sandbox.image_requests] == [
-        1
-    ] * 3
-    sandbox.add([SandboxPhoto("20", title="A young dog")])
+    agents = [one.user_agent for one in sandbox.image_requests]
+    assert len(agents) == 3 and all(re.fullmatch(WITH_CONTACT, agent) for agent in agents)
     find = Index.find
-    for dropped, subject in (" OR", "Commons phrases"), (r"lasteditdate\S+", "Commons dates"):
-        monkeypatch.setattr(Index, "find", lambda i, q, s, d=dropped: find(i, re.sub(d, "", q), s))
+    changes = {
+        "Commons phrases": lambda query: query.replace(" OR", "") if "aspects" in query else query,
+        "Commons dates": lambda query: re.sub(r"lasteditdate\S+", "", query),
+    }
+    for subject, change in changes.items():
+        monkeypatch.setattr(Index, "find", lambda i, query, s, c=change: find(i, c(query), s))
         assert troubles(workspace.root, 1)[0] == {subject: "failed"}
     monkeypatch.delenv("COMMONS_CONTACT")
     assert "COMMONS_CONTACT=" in troubles(workspace.root, 1)[1]

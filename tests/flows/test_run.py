@@ -1,12 +1,33 @@
 """The flow against a real Prefect server, in processes of its own as a user runs it."""
 
 import json
+import re
+import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+import requests
+
+from aspects_db.flows import server
+from aspects_db.workspace import Workspace
+from tests.commons.support import files
+from tests.flickr.support import edited
 from tests.labels.support import SIDES, answer_all, checksum
 from tests.photos import TWO_CELLS, add_photos, edit_spec
-from tests.support import COMMAND, cli
+from tests.support import COMMAND, ROOT, cli
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_prefect_server(tmp_path_factory):
+    """It is slow to start. The demo's test has a command start its own."""
+    home = tmp_path_factory.mktemp("prefect")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (server._SETTINGS | {"PREFECT_HOME": str(home)}).items():
+            patch.setenv(name, value)
+        with server._started(home, 0) as url:
+            patch.setenv("PREFECT_API_URL", url)
+            yield
 
 
 def run(workspace, status):
@@ -33,3 +54,28 @@ def test_run_stops_at_each_gate_and_then_goes_on(workspace):
     assert (workspace.root / "exports" / "v1" / "urls" / "export.json").exists()
     results = json.loads((workspace.root / "baselines" / "v1" / "results.json").read_text())
     assert results["models"]["statistical"]["aspect_f1"] == 0.5
+
+
+def test_the_readmes_three_commands_for_a_user_with_no_key(serve, tmp_path, monkeypatch):
+    houses = files(100, ["Old houses in Peru"]) + files(100, ["Peru"], 500, title="A new house")
+    sandbox = serve([*houses, *files(1, ["New buildings"], 900)])
+    for name in "COMMONS_CONTACT", "FLICKR_API_KEY":
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    block = re.search(r"aspects-db init .*--spec commons[^`]*", (ROOT / "README.md").read_text())
+    init, doctor, run = (shlex.split(line, comments=True)[1:] for line in block[0].splitlines())
+    cli(*init)
+    study = Workspace.open(tmp_path / "study")
+    edited(study, crawl={"calls_per_hour": 10**6, "downloads_per_second": 10**5})
+    assert "knows you as you@example.org" in cli(*doctor).stdout
+    with subprocess.Popen([*COMMAND, *run], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            site = next(line for line in process.stdout if "Review them at" in line).split()[-1]
+            assert requests.get(site).status_code == 200
+            cli("-w", study.root, "approve", "--reviewer", "tester", "--accept-pending")
+            assert str(study.releases_path / "v1") in process.communicate()[0]
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+    assert "200 images in 1 cell" in cli("verify", study.releases_path / "v1").stdout
+    assert all("you@example.org" in one.user_agent for one in sandbox.image_requests)

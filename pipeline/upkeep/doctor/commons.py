@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice
+from itertools import islice, product
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.images import download
+from aspects_db.pipeline.rules.language import plurals
 from aspects_db.pipeline.sources.commons.client import Client
 from aspects_db.pipeline.sources.commons.rechecking import look_up
 from aspects_db.pipeline.sources.commons.search import Page, Query, search
@@ -69,9 +70,9 @@ class _Probes:
         """The spec's own words, which need no WordNet."""
         spec = self._spec
         sides = [side for aspect in spec.aspects.values() for side in (aspect.left, aspect.right)]
-        phrases = (phrase_of(side[0], noun) for noun in spec.noun_list for side in sides)
-        for phrase in islice(phrases, _OPENING_SEARCHES):
-            if (page := self._search(query := Query((phrase,)))).photos:
+        for noun, side in islice(product(spec.noun_list, sides), _OPENING_SEARCHES):
+            query = Query(tuple(phrase_of(side[0], form) for form in (noun, plurals(noun)[0])))
+            if (page := self._search(query)).photos:
                 break
         return query, page
 
