@@ -1,13 +1,13 @@
 """Photo records."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, select, tuple_, update
 
 from aspects_db.db.bulk import insert_rows, scan
 from aspects_db.db.database import upsert
@@ -26,6 +26,11 @@ class Origin(StrEnum):
     COMMONS_API = "commons api"
     YFCC = "yfcc100m"
     TABLE = "table"
+    WEBDATASET = "webdataset"
+    COCO = "coco"
+    VISUAL_GENOME = "visual genome"
+    FOLDER = "folder"
+    FLICKR_EXPORT = "flickr export"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,16 @@ class Photo:
     @property
     def key(self) -> PhotoKey:
         return self.source, self.photo_id
+
+
+def origins_of(photo: Photo) -> list[str]:
+    return photo.origin.split("+")
+
+
+def with_credit(photo: Photo, other: Photo) -> str:
+    """Its origin, and after it each collection that gave `other` its captions or annotations."""
+    labelled = [one for one in origins_of(other) if one in (Origin.COCO, Origin.VISUAL_GENOME)]
+    return "+".join(dict.fromkeys([*origins_of(photo), *labelled]))
 
 
 _FIELDS = [field.name for field in fields(Photo)]
@@ -88,13 +103,17 @@ def photos_by_row(connection: Connection, rows: Sequence[int]) -> dict[int, Phot
     }
 
 
-def save_photos(connection: Connection, batch: Iterable[Photo]) -> int:
+def save_photos(
+    connection: Connection, batch: Iterable[Photo], stored: Mapping[PhotoKey, Photo] | None = None
+) -> int:
     """Add or replace records, and return how many were new. Safe to repeat.
 
     A photo that is taken down is not added, nor changed, as another owner would bring it back.
+    `stored` is what `find_photos` gave for them in this transaction, if it was asked.
     """
     latest = {photo.key: photo for photo in batch}
-    known, taken = find_photos(connection, latest), load_taken_down(connection)
+    known = find_photos(connection, latest) if stored is None else stored
+    taken = load_taken_down(connection)
     latest = {
         key: photo
         for key, photo in latest.items()
@@ -175,6 +194,17 @@ def scan_before_captions(connection: Connection) -> Iterator[str]:
     """The tags of each photo that was last imported before captions were kept."""
     older = select(photos.c.tags).where(photos.c.before_captions)
     return (tags for (tags,) in scan(connection, older))
+
+
+def any_before_captions(connection: Connection) -> bool:
+    return connection.scalar(select(exists().where(photos.c.before_captions))) or False
+
+
+def find_before_captions(connection: Connection, keys: Iterable[PhotoKey]) -> set[PhotoKey]:
+    older = select(*photos.c["source", "photo_id"]).where(photos.c.before_captions)
+    return {
+        (one, two) for among in _among(keys) for one, two in connection.execute(older.where(among))
+    }
 
 
 def note_imported_again(connection: Connection, keys: Iterable[PhotoKey]) -> None:

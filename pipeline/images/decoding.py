@@ -26,7 +26,7 @@ DAMAGE = (
 )
 
 # Pillow's other decoders are little used, and one of them runs Ghostscript.
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_PIXELS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _PNG_LOOKS = (b"tRNS", b"gAMA", b"sRGB", b"eXIf")
@@ -54,7 +54,7 @@ def decode(data: bytes) -> tuple[bytes, Image.Image]:
 
 
 def _load(data: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
     if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_EDGE:
         raise Image.DecompressionBombError
     image.load()

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from aspects_db.db.downloads import Problem
 from aspects_db.parallel import count_cores
 from aspects_db.pipeline.images.download import Client, host_of
 from aspects_db.pipeline.images.failures import Failure
-from aspects_db.pipeline.images.files import read_file
+from aspects_db.pipeline.images.files import read_file, read_in_turn, reading_order
 from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.images.hosts import MAX_CONNECTIONS, HostQueue, Run
 from aspects_db.pipeline.images.misses import Witnesses
@@ -59,6 +59,8 @@ def fetch_all(
     ):
         wikimedia.ask_for_contact()
 
+    files, turn = deque(sorted(files, key=lambda file: reading_order(file[1]))), asyncio.Lock()
+
     async def deliver(key: int, got: bytes | Problem | Failure) -> None:
         if isinstance(got, bytes):
             results.append((key, await asyncio.wrap_future(cores.submit(finish, key, got))))
@@ -68,7 +70,9 @@ def fetch_all(
     async def read_files() -> None:
         while files:
             key, path = files.popleft()
-            await deliver(key, await asyncio.to_thread(read_file, path))
+            async with turn if read_in_turn(path) else nullcontext():
+                got = await asyncio.to_thread(read_file, path)
+            await deliver(key, got)
 
     async def fetch() -> None:
         client = Client(guard, contact)

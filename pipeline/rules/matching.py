@@ -50,7 +50,7 @@ class Matcher:
     ) -> None:
         """`names` holds each noun and synonym, with its noun. `excluded` has adjective and name."""
         self.pairs, self.matching, self.names = pairs, matching, names
-        names_of = defaultdict(list)
+        self._excluded, names_of = excluded, defaultdict(list)
         for name, noun in names.items():
             names_of[noun].append(name)
         self._numbers = {
@@ -67,6 +67,10 @@ class Matcher:
         synonyms = lexicon.model_copy(update={"nouns": list(names.keys() - set(lexicon.nouns))})
         excluded = set(find_excluded_pairs(synonyms, spec.thesaurus))
         return cls(lexicon.pairs(), spec.matching, names, excluded)
+
+    def under(self, matching: Matching) -> Self:
+        """The same words, under other keys."""
+        return type(self)(self.pairs, matching, self.names, self._excluded)
 
     @property
     def columns(self) -> list[str]:

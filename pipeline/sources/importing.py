@@ -1,237 +1,319 @@
-"""The import stage: photos from a table, or from YFCC100M.
+"""The import stage: from files in any of the formats to stored photos.
 
-Nothing is saved until the whole file has been read, so one that proves unreadable changes nothing.
+Nothing of a file is saved until all of it has been read, so one that proves unreadable changes
+nothing.
 """
 
 import logging
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from aspects_db.db.photos import Photo
+import pandas as pd
+
+from aspects_db.db.photos import any_before_captions, find_rows
 from aspects_db.errors import BadInput
 from aspects_db.parallel import cluster, run_batches
-from aspects_db.pipeline.rules.language import PairFinder
-from aspects_db.pipeline.rules.licenses import read_license
-from aspects_db.pipeline.sources import table, values
-from aspects_db.pipeline.sources.import_report import Examples, ImportReport
-from aspects_db.pipeline.sources.replacing import replace_spooled
-from aspects_db.pipeline.sources.saving import Tally, merge_spooled
-from aspects_db.pipeline.sources.spool import Spool, Stated, open_spool
-from aspects_db.pipeline.sources.table import Entry, TableLayout
-from aspects_db.pipeline.sources.yfcc import read_yfcc
-from aspects_db.pipeline.sources.yfcc_shards import find_shards, read_shards
-from aspects_db.pipeline.tables import BadRow, encoding_of
-from aspects_db.pipeline.tables.rows import quoted
+from aspects_db.pipeline.rules.matching import Matcher
+from aspects_db.pipeline.sources import inputs
+from aspects_db.pipeline.sources.formats import FORMATS
+from aspects_db.pipeline.sources.formats.reading import Format, Options, ReadAgain, Reading, Record
+from aspects_db.pipeline.sources.import_advice import advise
+from aspects_db.pipeline.sources.import_history import History
+from aspects_db.pipeline.sources.import_report import NO_NOUN, SAMPLE, ImportReport
+from aspects_db.pipeline.sources.replacing import replace_all
+from aspects_db.pipeline.sources.saving import LABELS, Tally, merge_all
+from aspects_db.pipeline.sources.spool import Spool, open_spool
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.frames import FrameFile
+from aspects_db.pipeline.tables.remote import File
+from aspects_db.pipeline.tables.rows import NoRows
+from aspects_db.pipeline.tables.shards import InShard
 from aspects_db.progress import Progress, silent
-from aspects_db.thesaurus.lexicon import Pair
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
 log = logging.getLogger(__name__)
 
-_HOW_TO_WRITE = {
-    "license": "Write Flickr's id, a name such as CC BY 2.0, or its URL. "
-    "Such a photo is used, unless filters.exclude_unknown_licenses is true",
-    "uploaded": "Write Unix seconds, or a date as 2024-02-01",
-    "page_url": "Write an http:// or https:// address",
-}
+_BATCH = 5000
+_MOST_FAILURES = 5  # past which the options are likelier to be wrong than the files
+_FLAGS = {"columns": "--column", "quotes": "--quotes or --no-quotes"}
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What is read in one pass, and saved whole or not at all."""
+
+    name: str  # as the user gave it, perhaps for many parts
+    kind: Format
+    files: Sequence[File]
+    is_named: bool = True  # and not found in a folder or by a pattern
 
 
 def import_files(
     workspace: Workspace,
-    paths: Sequence[Path],
-    read: Callable[..., ImportReport],
-    progress: Progress,
-    *,
-    overwrite: bool = False,
-) -> Iterator[tuple[Path, ImportReport]]:
-    """Import each file with `import_table` or `import_yfcc`. On a cluster, each is a batch.
+    names: Sequence[str | Path],
+    kind: str | None = None,
+    options: Options | None = None,
+    progress: Progress = silent,
+) -> dict[str, ImportReport]:
+    """A report for each file, folder, glob or URL. Without `kind`, a file is a table.
 
-    Files that `overwrite` stored photos go in order, so that the last has the last word.
+    Of several files, those that were imported before are skipped, and one that is unreadable does
+    not hold up the others.
     """
-    read = partial(read, overwrite=overwrite)
-    for path in paths[1:]:
-        if not path.exists():  # better known now than after hours on the others
-            raise BadInput(f"Cannot read {path}: No such file or directory.")
-    if len(paths) == 1 or overwrite or not cluster.get():
-        yield from ((path, read(workspace, path, progress=progress)) for path in paths)
-        return
-    current_lexicon(workspace)  # so that the workers need no WordNet
-    reports = run_batches(partial(read, workspace), [path.absolute() for path in paths])
-    for done, (number, report) in enumerate(reports, 1):
-        progress("Importing files", done, len(paths))
-        yield paths[number], report
+    options = options or Options()
+    parts = _find_parts(workspace, names, kind, options)
+    matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
+    reports: dict[str, ImportReport] = {}
+    failures: list[str] = []
+    for done, (part, result) in enumerate(
+        _import_all(workspace, parts, options, matcher, progress)
+    ):
+        if isinstance(result, ImportReport):
+            reports.setdefault(part.name, _new_report(part.kind)).add(result)
+        elif len(failures := [*failures, result]) == _MOST_FAILURES:
+            break
+        if len(parts) > 1:
+            progress("Importing files", done + 1, len(parts))
+    if failures:
+        good = sum(report.files for report in reports.values())
+        rest = f"Imported: {good:,} of {len(parts):,} files. The same command takes up the rest."
+        raise BadInput("\n".join(failures + [rest] * bool(good)))
+    total = ImportReport()
+    for report in reports.values():
+        total.add(report)
+    advise(
+        parts[0].name + " and the rest" * (len(reports) > 1), parts[0].kind, options, matcher, total
+    )
+    return {part.name: reports[part.name] for part in parts}
 
 
-def import_table(
+def import_frame(
     workspace: Workspace,
-    path: Path,
-    *,
-    source: str = table.SOURCE,
-    layout: TableLayout | None = None,
-    overwrite: bool = False,
+    frame: pd.DataFrame,
+    options: Options | None = None,
     progress: Progress = silent,
 ) -> ImportReport:
-    """Keep every photo of a table, with a pair or without."""
-    source = source.strip().lower()
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", source):
-        raise BadInput(f"--source {quoted(source)}: use up to 64 letters, digits, '-' and '_'.")
-    layout, pairs = layout or TableLayout(), current_lexicon(workspace).pairs()
-    layout = replace(layout, encoding=encoding_of(path, layout.encoding))
-    entries = partial(table.read_entries, path, source, progress=progress, partial=overwrite)
-    with open_spool() as spool:
-        reading = _TableReading(layout, pairs)
-        spool.fill(reading.photos(entries(layout)))
-        if reading.pairs_if_spaced.count and not reading.has_other_separators:
-            log.info("%s: its tags are separated by spaces, and were read so.", path)
-            layout = replace(layout, space_separated=True)
-            reading = _TableReading(layout, pairs)
-            spool.fill(reading.photos(entries(layout)))
-        _save(workspace, spool, Tally(reading.pair_tags, reading.report), overwrite, progress)
-    _report_bad_rows(path, reading.report)
-    reading.warn(path)
-    if reading.report.without_pair.count or not overwrite:
-        _warn_if_no_pair(path, reading.report, pairs, reading.likely_fix())
-    return reading.report
-
-
-def import_yfcc(
-    workspace: Workspace,
-    path: Path,
-    *,
-    mirror: bool = False,
-    overwrite: bool = False,
-    progress: Progress = silent,
-) -> ImportReport:
-    """Keep the photos of YFCC100M that have a pair of the lexicon."""
-    report, pairs = ImportReport(), current_lexicon(workspace).pairs()
-    pair_tags = {pair.tag for pair in pairs}
-    with open_spool() as spool:
-        if cluster.get() and (shards := find_shards(path)):
-            spool.fill(read_shards(path, shards, pair_tags, report, progress, mirror=mirror))
-        else:
-            spool.fill(read_yfcc(path, pair_tags, report, progress, mirror=mirror))
-        _save(workspace, spool, Tally(pair_tags, report), overwrite, progress)
-    _report_bad_rows(path, report)
-    _warn_if_no_pair(path, report, pairs, "Few rows have one: import more, or add to the spec.")
+    """As a table in the current folder. A row's line is its position, from 1."""
+    options, part = (
+        options or Options(),
+        _Part("The DataFrame", FORMATS["table"], [FrameFile(frame)]),
+    )
+    matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
+    report = _import(workspace, part, options, matcher, 1, progress)
+    advise(part.name, part.kind, options, matcher, report)
     return report
 
 
-def _save(
-    workspace: Workspace, spool: Spool, tally: Tally, overwrite: bool, progress: Progress
-) -> None:
-    (replace_spooled if overwrite else merge_spooled)(workspace, spool, tally, progress)
+def _find_parts(
+    workspace: Workspace, names: Sequence[str | Path], kind: str | None, options: Options
+) -> list[_Part]:
+    parts: dict[object, _Part] = {}
+    ours = _our_folders(workspace)
+    for named in map(inputs.as_input, map(str, names)):
+        for root in inputs.matching(named):
+            its_kind = FORMATS[kind or "table"]
+            if not kind and root.is_dir():
+                its_kind = inputs.format_of_folder(root, ours) or FORMATS["folder"]
+            _check_options(its_kind, options, root)
+            if its_kind.is_one_whole:
+                whole = parts.get(its_kind.name, _Part(str(named), its_kind, []))
+                parts[its_kind.name] = replace(whole, files=[*whole.files, root])
+                continue
+            for file in inputs.shards_of(root, its_kind, ours):
+                if file is named or not _is_same(file, options.tags_file):
+                    parts.pop(str(file), None)  # the last has the last word
+                    parts[str(file)] = _Part(str(named), its_kind, [file], file is named)
+    if not parts:
+        raise BadInput("Name the photos' table, besides the --tags-file.")
+    return list(parts.values())
+
+
+def _is_same(one: File, other: File | None) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.resolve() == other.resolve()
+    return str(one) == str(other)
+
+
+def _our_folders(workspace: Workspace) -> set[Path]:
+    return {(workspace.root / name).resolve() for name in ("images", "releases", "exports")}
+
+
+def _check_options(kind: Format, options: Options, file: File) -> None:
+    plain = Options(replace=options.replace)
+    for name in (field.name for field in fields(options)):
+        if getattr(options, name) != getattr(plain, name) and name not in kind.takes:
+            flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+            takers = sorted(other.name for other in FORMATS.values() if name in other.takes)
+            hint = inputs.name_the_format(file, kind)
+            raise BadInput(f"{flag} is for --format {' or '.join(takers)}, not {kind.name}.{hint}")
+    if isinstance(root := options.image_root, Path) and not root.is_dir():
+        raise BadInput(f"--image-root: there is no folder {root.absolute()}.")
+
+
+def _import_all(
+    workspace: Workspace, parts: list[_Part], options: Options, matcher: Matcher, progress: Progress
+) -> Iterator[tuple[_Part, ImportReport | str]]:
+    """On a cluster each part is a batch, unless their order matters."""
+    if len(parts) == 1 or options.replace or not cluster.get():
+        for part in parts:
+            yield part, _attempt(workspace, options, len(parts), part, matcher, progress)
+        return
+
+    def absolute(file: File) -> File:
+        return file.absolute() if isinstance(file, Path) else file
+
+    tags, root = (one and absolute(one) for one in (options.tags_file, options.image_root))
+    work = partial(
+        _attempt, workspace, replace(options, tags_file=tags, image_root=root), len(parts)
+    )
+    batches = [replace(part, files=list(map(absolute, part.files))) for part in parts]
+    yield from ((parts[number], result) for number, result in run_batches(work, batches))
+
+
+def _attempt(
+    workspace: Workspace,
+    options: Options,
+    among: int,
+    part: _Part,
+    matcher: Matcher | None = None,
+    progress: Progress = silent,
+) -> ImportReport | str:
+    """Its report, or why it is unreadable."""
+    matcher = matcher or Matcher.of(current_lexicon(workspace), workspace.spec)
+    file, history = part.files[0], None
+    try:
+        if part.kind.name != "flickr-export" and (hint := _is_an_export(part)):
+            raise BadInput(hint)
+        if not part.kind.is_one_whole:
+            with inputs.explained(options.tags_file or file):
+                history = History(workspace, file, part.kind, options, matcher)
+            if (among > 1 or not part.is_named) and not options.replace and history.is_done():
+                return ImportReport(files=1, files_skipped=1)
+        report = _import(workspace, part, options, matcher, among, progress)
+    except BadInput as error:
+        if isinstance(error, NoRows) and among > 1 and not part.is_named:
+            log.warning(str(error))
+            return ImportReport(files=1)
+        return f"{error}{inputs.name_the_format(file, part.kind)}"
+    if history:
+        history.note(report)
+    return report
+
+
+def _is_an_export(part: _Part) -> str:
+    """Read as a plain folder, an unpacked export would give its private photos too."""
+    if part.kind.name == "folder":
+        for root in part.files:
+            if root.is_dir() and inputs.format_of(root) is FORMATS["flickr-export"]:
+                return f"{root} may hold photos that are private on Flickr."
+    return ""
+
+
+def _import(
+    workspace: Workspace,
+    part: _Part,
+    options: Options,
+    matcher: Matcher,
+    among: int,
+    progress: Progress,
+) -> ImportReport:
+    with workspace.database.read() as connection:
+        corrects = options.replace or (
+            bool(options.text_column) and any_before_captions(connection)
+        )
+    walk = partial(inputs.files_under, ours=_our_folders(workspace))
+    begin = partial(Reading, part.files, matcher=matcher, progress=progress, among=among, walk=walk)
+    with open_spool() as spool:
+        while True:
+            reading = begin(options, may_skip=not corrects, report=_new_report(part.kind))
+            try:
+                spool.fill(_matched(part.kind, reading))
+                break
+            except ReadAgain as again:
+                options = again.options
+        tally = Tally(reading.report)
+        save = replace_all if options.replace else merge_all
+        save(workspace, _kept(workspace, spool, reading, tally), tally)
     tally.warn()
+    _warn(reading)
+    reading.report.files = 1
+    return reading.report
 
 
-def _report_bad_rows(path: Path, report: ImportReport) -> None:
+def _new_report(kind: Format) -> ImportReport:
+    return ImportReport(kind.row, kind.place, keeps_only_pairs=kind.keeps_only_pairs)
+
+
+def _matched(kind: Format, reading: Reading) -> Iterator[Record]:
+    """The good records, counted, each knowing whether it has a pair."""
+    report = reading.report
+    records = _good(kind.read(reading), report)
+    while batch := list(islice(records, _BATCH)):
+        paired = set(reading.matcher.links_of([one.photo for one in batch])["photo"].tolist())
+        for number, record in enumerate(batch):
+            if file := record.photo.file:
+                report.loose_files += not InShard.parse(file)
+            if record.fields.isdisjoint(LABELS):
+                report.rows_without_tags += 1
+            elif number in paired:
+                report.rows_with_pair += 1
+                record = record._replace(paired=True)
+            else:
+                report.without_pair.add(record.line, record.said)
+                if len(report.sample) < SAMPLE:
+                    report.sample.append(record.photo)
+                if kind.keeps_only_pairs:
+                    continue
+            yield record
+
+
+def _good(rows: Iterable[Record | BadRow], report: ImportReport) -> Iterator[Record]:
+    for row in rows:
+        report.rows += 1
+        if isinstance(row, BadRow):
+            report.refuse(row)
+        else:
+            yield row
+
+
+def _kept(
+    workspace: Workspace, spool: Spool, reading: Reading, tally: Tally
+) -> Iterator[list[Record]]:
+    """Whether an import is huge is known only at its end, so its first spare rows go here."""
+    done = 0
+    for batch in spool.batches():
+        done += len(batch)
+        if reading.is_huge and (spare := {one.photo.key for one in batch if one.spare}):
+            if not reading.may_skip:
+                with workspace.database.read() as connection:
+                    spare -= find_rows(connection, spare).keys()
+            for record in batch:
+                if record.spare and record.photo.key in spare:
+                    tally.uncount(record)
+                    reading.report.left_out[NO_NOUN] += 1
+            batch = [one for one in batch if not (one.spare and one.photo.key in spare)]
+        yield batch
+        reading.progress("Saving photos", done, spool.size)
+
+
+def _warn(reading: Reading) -> None:
+    file, report = reading.file, reading.report
     if not report.rows:
-        raise BadInput(f"{path} has no rows, so nothing was imported.")
+        raise NoRows(f"{file} has no {report.row}s, so nothing was imported.")
     if report.bad_rows == report.rows:
         raise BadInput(
-            f"{path} has no good row, so nothing was imported.{report.describe_bad_rows()}"
+            f"{file} has no good {report.row}, so nothing was imported.{report.describe_bad_rows()}"
         )
     if report.bad_rows:
         log.warning(
-            "%s: left out %s. Once they are mended, import the file again.%s",
-            path,
-            counted(report.bad_rows, "bad row"),
-            report.describe_bad_rows(),
+            f"{file}: left out {counted(report.bad_rows, f'bad {report.row}')}. Once they are "
+            f"mended, import it again.{report.describe_bad_rows()}"
         )
-
-
-def _warn_if_no_pair(path: Path, report: ImportReport, pairs: Sequence[Pair], fix: str) -> None:
-    if report.rows_with_pair:
-        return
-    example = f", such as '{pairs[0].adjective} {pairs[0].noun}'" if pairs else ""
-    held = f"It holds:{report.without_pair}" if report.without_pair.lines else "It holds no tags."
-    log.warning("%s: no tag matches a pair of the lexicon%s. %s\n%s", path, example, held, fix)
-
-
-def _understood(photo: Photo, name: str) -> bool:
-    value = getattr(photo, name)
-    return read_license(value).known if name == "license" else value is not None
-
-
-class _TableReading:
-    """One pass over a table, noting what its user should hear of."""
-
-    def __init__(self, layout: TableLayout, pairs: Sequence[Pair]) -> None:
-        self._layout = layout
-        self.pair_tags = {pair.tag for pair in pairs}
-        self._finder = PairFinder({p.adjective for p in pairs}, {p.noun: p.noun for p in pairs})
-        self._unknown: defaultdict[str, Examples] = defaultdict(Examples)
-        self.report = ImportReport(encoding=layout.encoding)
-        self.pairs_if_spaced = Examples()
-        self._doubtful_owners = Examples()
-        self.has_other_separators = False
-
-    def photos(self, entries: Iterator[Entry | BadRow]) -> Iterator[Stated]:
-        for entry in entries:
-            self.report.rows += 1
-            if isinstance(entry, BadRow):
-                self.report.refuse(entry)
-                continue
-            line, photo, row, fields = entry
-            for name in _HOW_TO_WRITE:
-                if row[name] and not _understood(photo, name) and values.given(row[name]):
-                    self._unknown[name].add(line, row[name])
-            matched = not self.pair_tags.isdisjoint(photo.tags)
-            if photo.owner and not values.given(photo.owner):
-                self._doubtful_owners.add(line, photo.owner)
-            if not self._layout.space_separated:
-                self._note_separators(line, row["tags"], len(photo.tags), matched)
-            if photo.caption and self._finder.pairs_in(photo.caption):
-                matched = True
-            if fields.isdisjoint(("tags", "caption")):
-                self.report.rows_without_tags += 1
-            elif matched:
-                self.report.rows_with_pair += 1
-            else:
-                self.report.without_pair.add(line, row["text"] or row["tags"])
-            yield Stated(line, photo, fields)
-
-    def _note_separators(self, line: int, text: str, tags: int, matched: bool) -> None:
-        spaced = " " in text
-        if tags > 1 or (matched and spaced):
-            self.has_other_separators = True
-        elif spaced and not self.pair_tags.isdisjoint(values.listed_tags(text, spaces=True)):
-            self.pairs_if_spaced.add(line, text)
-
-    def warn(self, path: Path) -> None:
-        for name, examples in self._unknown.items():
-            log.warning(
-                "%s: %s was not understood in %s, and stays unknown. %s.%s",
-                *(path, name, counted(examples.count, "row"), _HOW_TO_WRITE[name], examples),
-            )
-        if self._doubtful_owners.count:
-            log.warning(
-                "%s: in %s, an owner such as NA was taken as a name. If it stands for an unknown "
-                "owner, empty those cells and import again with --replace.%s",
-                *(path, counted(self._doubtful_owners.count, "row"), self._doubtful_owners),
-            )
-        if self.pairs_if_spaced.count:
-            log.warning(
-                "%s: %s would have a pair if spaces separated the tags, but other rows are not "
-                "written so. Use commas throughout, or import again with --space-separated.%s",
-                *(path, counted(self.pairs_if_spaced.count, "row"), self.pairs_if_spaced),
-            )
-
-    def likely_fix(self) -> str:
-        if self._layout.text_column:
-            return "Check --text-column, or add these words to the spec."
-        if any(map(self._finder.pairs_in, self.report.without_pair.lines)):
-            heading = self._layout.columns.get("tags", "tags")
-            return (
-                "A pair is one whole tag, and commas separate the tags. To find pairs inside "
-                f"this text, import again with --text-column {quoted(heading)}."
-            )
-        return (
-            "A pair is one tag, as in 'old dog, park'. For clean tags, as in 'olddog park', use "
-            "--space-separated; for captions, --text-column HEADING. Or add to the spec's words."
-        )
+    for note, examples in reading.notes.items():
+        count = counted(examples.count, report.row)
+        log.warning(f"{file}: {note.format(count)}{examples.describe(report.place)}")

@@ -1,15 +1,16 @@
 """What happens when an id is met again."""
 
-import filecmp
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aspects_db.db.downloads import Outcome, Problem, StoredImage
-from aspects_db.db.photos import Photo
-from aspects_db.pipeline.rules.language import MAX_TEXT
+from aspects_db.db.photos import Photo, with_credit
 from aspects_db.pipeline.rules.licenses import read_license, strictest
+from aspects_db.pipeline.sources.values import captions
+from aspects_db.pipeline.tables.shards import InShard, checksum, is_there
 
 _DETAILS = ("title", "owner", "owner_name", "license", "uploaded", "page_url", "description")
 
@@ -31,9 +32,9 @@ def same_picture(known: Photo, row: Photo, outcome: Outcome | None) -> bool:
         return True
     if is_dead(outcome) or not (any(place(known)) and any(place(row))):
         return True
-    if row.file and known.file and Path(known.file).is_file():
-        return filecmp.cmp(known.file, row.file, shallow=False)
-    if row.file and isinstance(outcome, StoredImage):
+    if row.file and known.file and (old := _checksum(known.file)) and (new := _checksum(row.file)):
+        return old == new
+    if row.file and isinstance(outcome, StoredImage) and Path(row.file).is_file():
         with Path(row.file).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() == outcome.sha256:
                 return True
@@ -64,7 +65,7 @@ def complete(known: Photo, row: Photo) -> Photo:
     return replace(
         known,
         **_said(known, row),
-        file=_if_there(known.file) or row.file,
+        file=row.file if InShard.parse(row.file) else _if_there(known.file) or row.file,
         **{name: getattr(row, name) for name in blanks},
     )
 
@@ -75,13 +76,15 @@ def disagreements(known: Photo, row: Photo) -> list[str]:
     return [name for name in _DETAILS if len(_given(name, known, row)) == 2]
 
 
-def _said(*photos: Photo) -> dict[str, Any]:
+def _said(known: Photo, row: Photo) -> dict[str, Any]:
     """All of their tags, captions and annotations."""
-    captions = {line for text in _given("caption", *photos) for line in text.splitlines()}
+    photos = known, row
+    lines = (line for text in _given("caption", *photos) for line in text.split("\n"))
     labels = {label for text in _given("annotations", *photos) for label in text.split()}
     return {
         "tags": frozenset().union(*(photo.tags for photo in photos)),
-        "caption": "\n".join(sorted(captions))[:MAX_TEXT] or None,
+        "caption": captions(lines),
+        "origin": with_credit(*photos),
         "annotations": " ".join(sorted(labels)) or None,
     }
 
@@ -91,7 +94,15 @@ def _given(name: str, *photos: Photo) -> set[Any]:
 
 
 def _if_there(file: str | None) -> str | None:
-    return file if file and Path(file).is_file() else None
+    return file if file and is_there(file) else None
+
+
+def _checksum(file: str) -> str | None:
+    if inside := InShard.parse(file):
+        return inside.checksum
+    with suppress(OSError):
+        return checksum(Path(file).read_bytes())
+    return None
 
 
 def _after_host(url: str) -> list[str]:

@@ -1,38 +1,44 @@
 """`import --replace`: a file's word on a photo takes the place of what is stored."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from pathlib import Path
 
 from aspects_db.db import downloads
 from aspects_db.db.downloads import Outcome, Problem, StoredImage, load_outcomes
-from aspects_db.db.photos import Photo, PhotoKey, find_photos, find_rows, save_photos
+from aspects_db.db.photos import (
+    Photo,
+    PhotoKey,
+    find_before_captions,
+    find_photos,
+    find_rows,
+    note_imported_again,
+    save_photos,
+    with_credit,
+)
 from aspects_db.db.takedowns import load_taken_down
-from aspects_db.pipeline.sources import merging, yfcc
-from aspects_db.pipeline.sources.saving import Tally, check_tag_count
-from aspects_db.pipeline.sources.spool import Spool, Stated
+from aspects_db.pipeline.sources import merging
+from aspects_db.pipeline.sources.formats import yfcc
+from aspects_db.pipeline.sources.formats.reading import Record
+from aspects_db.pipeline.sources.saving import LABELS, Tally, check_tag_count
 from aspects_db.pipeline.sources.values import BadValue
 from aspects_db.pipeline.tables.rows import quoted
-from aspects_db.progress import Progress
 from aspects_db.workspace import Workspace
 
 _BATCH = 2000
 _ADDRESSES = frozenset({"file", "image_url"})
 
 
-def replace_spooled(workspace: Workspace, spool: Spool, tally: Tally, progress: Progress) -> None:
-    corrections, done = _one_for_each_id(spool, tally), 0
+def replace_all(workspace: Workspace, batches: Iterable[list[Record]], tally: Tally) -> None:
+    corrections = _one_for_each_id(batches, tally)
     with workspace.lock("build"):  # a build must not lose an image that it has chosen
         while batch := list(islice(corrections, _BATCH)):
             _replace(workspace, batch, tally)
-            done += len(batch)
-            progress("Saving photos", done, spool.size)
-    progress("Saving photos", spool.size, spool.size)
 
 
-def _corrected(known: Photo, row: Stated) -> Photo:
+def _corrected(known: Photo, row: Record) -> Photo:
     """Each field that the row states is overwritten, even with a blank. The others stay."""
     photo = row.photo
     fields = row.fields - _ADDRESSES
@@ -41,19 +47,20 @@ def _corrected(known: Photo, row: Stated) -> Photo:
         pairs = zip(merging.place(known), addresses, strict=True)
         moved = any(old and new and old != new for old, new in pairs)
         fields = row.fields | _ADDRESSES if moved else row.fields
-    return replace(known, **{name: getattr(photo, name) for name in fields})
+    corrected = replace(known, **{name: getattr(photo, name) for name in fields})
+    return replace(corrected, origin=with_credit(known, photo))
 
 
-def _one_for_each_id(spool: Spool, tally: Tally) -> Iterator[Stated]:
+def _one_for_each_id(batches: Iterable[list[Record]], tally: Tally) -> Iterator[Record]:
     """A file's own rows for one photo add up, as in any import."""
-    for _, rows in groupby(chain.from_iterable(spool.batches()), lambda row: row.photo.key):
+    for _, rows in groupby(chain.from_iterable(batches), lambda row: row.photo.key):
         whole = None
         for row in rows:
             try:
                 check_tag_count(row.photo, whole.photo if whole else None)
                 if whole:
                     photo = tally.join(row.line, whole.photo, row.photo, None)
-                    whole = Stated(whole.line, photo, whole.fields | row.fields)
+                    whole = whole._replace(photo=photo, fields=whole.fields | row.fields)
                 else:
                     whole = row
             except BadValue as fault:
@@ -62,7 +69,7 @@ def _one_for_each_id(spool: Spool, tally: Tally) -> Iterator[Stated]:
             yield whole
 
 
-def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
+def _replace(workspace: Workspace, batch: list[Record], tally: Tally) -> None:
     keys = [row.photo.key for row in batch]
     with workspace.database.read() as connection:
         rows = find_rows(connection, keys)
@@ -70,12 +77,13 @@ def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
     # Files are read before the write begins, since other writers wait for it.
     in_files = {
         photo.key: _outcome_of(Path(photo.file), fetched[rows[photo.key]])
-        for _, photo, _ in batch
+        for photo in (row.photo for row in batch)
         if photo.file and rows.get(photo.key) in fetched
     }
     with workspace.database.write() as connection:
         stored = find_photos(connection, keys)
-        photos = dict(_as_corrected(batch, stored, tally))
+        older = find_before_captions(connection, stored)
+        photos = dict(_as_corrected(batch, stored, older, tally))
         outcomes = load_outcomes(connection, list(rows.values()))
         taken = load_taken_down(connection)
         stale = {
@@ -86,7 +94,8 @@ def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
             and _is_stale(outcomes[rows[key]], stored[key], photo, in_files.get(key))
         }
         changed = {key: photo for key, photo in photos.items() if photo != stored.get(key)}
-        save_photos(connection, changed.values())
+        save_photos(connection, changed.values(), stored)
+        note_imported_again(connection, older)
         downloads.forget_outcomes(connection, [rows[key] for key in stale])
         # No takedown of this photo could find its old pixels later, so they go now.
         old = [one.sha256 for one in stale.values() if isinstance(one, StoredImage)]
@@ -99,13 +108,15 @@ def _replace(workspace: Workspace, batch: list[Stated], tally: Tally) -> None:
 
 
 def _as_corrected(
-    batch: list[Stated], stored: Mapping[PhotoKey, Photo], tally: Tally
+    batch: list[Record], stored: Mapping[PhotoKey, Photo], older: Set[PhotoKey], tally: Tally
 ) -> Iterator[tuple[PhotoKey, Photo]]:
     for row in batch:
         photo = row.photo
         if known := stored.get(photo.key):
+            if photo.key in older and "caption" in row.fields:  # its tags stood for its caption
+                row = row._replace(fields=row.fields | {"tags"})
             yield photo.key, _corrected(known, row)
-        elif "tags" in row.fields and any(merging.place(photo)):
+        elif row.fields & LABELS and any(merging.place(photo)):
             yield photo.key, photo
         else:
             fault = (

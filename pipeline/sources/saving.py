@@ -1,7 +1,7 @@
 """Merging an import's photos into the database, in batches that are safe to repeat."""
 
 import logging
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -17,17 +17,18 @@ from aspects_db.db.photos import (
     save_photos,
 )
 from aspects_db.db.takedowns import TakenDown, load_taken_down
-from aspects_db.pipeline.sources import merging, yfcc
+from aspects_db.pipeline.sources import merging
+from aspects_db.pipeline.sources.formats import yfcc
+from aspects_db.pipeline.sources.formats.reading import Record
 from aspects_db.pipeline.sources.import_report import Examples, ImportReport
-from aspects_db.pipeline.sources.spool import Spool, Stated
-from aspects_db.pipeline.sources.values import BadValue
+from aspects_db.pipeline.sources.values import FLICKR, BadValue
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.rows import quoted
-from aspects_db.progress import Progress
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 
 MAX_TAGS = 2000
+LABELS = frozenset({"tags", "caption", "annotations"})
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +36,15 @@ log = logging.getLogger(__name__)
 class Tally:
     """What saving adds to an import's report, and what its user must be warned of."""
 
-    def __init__(self, pair_tags: Set[str], report: ImportReport) -> None:
-        self._pair_tags, self.report = pair_tags, report
+    def __init__(self, report: ImportReport) -> None:
+        self.report = report
         self._last_counted: PhotoKey | None = None  # one id's rows can span two batches
         self._disputed = Examples()
         self._owners_taken_down: set[str] = set()
 
     def join(self, line: int, known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
         """Two records with one id, unless they are of two pictures."""
-        if row.source != yfcc.SOURCE and not merging.same_picture(known, row, outcome):
+        if row.source != FLICKR and not merging.same_picture(known, row, outcome):
             raise BadValue(
                 f"the id {quoted(row.photo_id)} already names another picture, "
                 f"{quoted(known.file or known.image_url or '')}. Give this one an id of its own, "
@@ -54,15 +55,18 @@ class Tally:
             self._disputed.add(line, f"id {row.photo_id}: {', '.join(details)}")
         return merging.merge(known, row)
 
-    def refuse(self, row: Stated, fault: BadValue) -> None:
+    def refuse(self, row: Record, fault: BadValue) -> None:
         """A row that was counted as good when it was read."""
         self.report.refuse(BadRow(row.line, str(fault)))
-        if "tags" not in row.fields:
+        self.uncount(row)
+
+    def uncount(self, row: Record) -> None:
+        if row.fields.isdisjoint(LABELS):
             self.report.rows_without_tags -= 1
-        elif self._pair_tags.isdisjoint(row.photo.tags):
-            self.report.without_pair.count -= 1
-        else:
+        elif row.paired:
             self.report.rows_with_pair -= 1
+        else:
+            self.report.without_pair.count -= 1
 
     def count(
         self,
@@ -92,7 +96,7 @@ class Tally:
                 "earlier date, and the text that sorts first. To overwrite what an earlier import "
                 "stored, use --replace. Such as:%s",
                 counted(self._disputed.count, "row"),
-                self._disputed,
+                self._disputed.describe(self.report.place),
             )
         if self._owners_taken_down:
             log.warning(
@@ -102,13 +106,10 @@ class Tally:
             )
 
 
-def merge_spooled(workspace: Workspace, spool: Spool, tally: Tally, progress: Progress) -> None:
-    done = 0
-    for batch in spool.batches():
+def merge_all(workspace: Workspace, batches: Iterable[list[Record]], tally: Tally) -> None:
+    for batch in batches:
         with workspace.database.write() as connection:
             _save(connection, batch, tally)
-        done += len(batch)
-        progress("Saving photos", done, spool.size)
 
 
 def check_tag_count(row: Photo, known: Photo | None) -> None:
@@ -117,11 +118,11 @@ def check_tag_count(row: Photo, known: Photo | None) -> None:
         raise BadValue(f"its photo would pass the limit of {MAX_TAGS:,} tags")
 
 
-def _save(connection: Connection, batch: list[Stated], tally: Tally) -> None:
+def _save(connection: Connection, batch: list[Record], tally: Tally) -> None:
     stored = find_photos(connection, {row.photo.key for row in batch})
     merged = dict(_merge(batch, stored, _outcomes_of_moved(connection, batch, stored), tally))
     changed = {key: photo for key, photo in merged.items() if photo != stored.get(key)}
-    save_photos(connection, changed.values())
+    save_photos(connection, changed.values(), stored)
     note_imported_again(connection, merged.keys() & stored.keys())
     # Each of these files has just been seen, so one that was missed before is back.
     back = [key for key, photo in merged.items() if photo.file and key in stored]
@@ -130,7 +131,7 @@ def _save(connection: Connection, batch: list[Stated], tally: Tally) -> None:
 
 
 def _merge(
-    batch: list[Stated], stored: dict[PhotoKey, Photo], outcomes: dict[Photo, Outcome], tally: Tally
+    batch: list[Record], stored: dict[PhotoKey, Photo], outcomes: dict[Photo, Outcome], tally: Tally
 ) -> Iterator[tuple[PhotoKey, Photo]]:
     latest = dict(stored)
     for row in batch:
@@ -141,7 +142,7 @@ def _merge(
             if known and known != photo:
                 unmoved = first and merging.place(first) == merging.place(known)
                 outcome = outcomes.get(first) if first and unmoved else None
-                if photo.source == yfcc.SOURCE and first:
+                if photo.source == FLICKR and first:
                     photo = _join_flickr(known, photo, outcome)
                 else:
                     photo = tally.join(row.line, known, photo, outcome)
@@ -163,11 +164,11 @@ def _join_flickr(known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
 
 
 def _outcomes_of_moved(
-    connection: Connection, batch: list[Stated], stored: dict[PhotoKey, Photo]
+    connection: Connection, batch: list[Record], stored: dict[PhotoKey, Photo]
 ) -> dict[Photo, Outcome]:
     moved = {
         row.key
-        for _, row, _ in batch
+        for row in (record.photo for record in batch)
         if (known := stored.get(row.key)) and merging.place(known) != merging.place(row)
     }
     rows = find_rows(connection, moved)

@@ -5,19 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from operator import attrgetter
-from typing import NamedTuple
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import AspectsDbError
-
-
-class Stated(NamedTuple):
-    """A row's photo, and the fields it states: a blank cell does, a missing column does not."""
-
-    line: int
-    photo: Photo
-    fields: frozenset[str]
-
+from aspects_db.pipeline.sources.formats.reading import Record
 
 _BATCH = 2000
 _FIELDS = [field.name for field in fields(Photo)]
@@ -29,37 +20,37 @@ class Spool:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self.size = 0
-        self._field_sets: dict[frozenset[str], int] = {}  # a file has one, or a few
-        database.execute(f"CREATE TABLE photos (line, stated, {_COLUMNS})")
+        # The rest of a record, of which a file has a few kinds.
+        self._kinds: dict[tuple[frozenset[str], str, bool, bool], int] = {}
+        database.execute(f"CREATE TABLE photos (line, kind, {_COLUMNS})")
 
-    def fill(self, photos: Iterable[Stated]) -> None:
+    def fill(self, records: Iterable[Record]) -> None:
         """Hold these, in place of what was held."""
         self._database.execute("DELETE FROM photos")
-        numbers = self._field_sets = {}
+        kinds = self._kinds = {}
         self.size = self._database.executemany(
             f"INSERT INTO photos VALUES (?, ?{', ?' * len(_FIELDS)})",
             (
                 (
                     line,
-                    numbers.setdefault(stated, len(numbers)),
+                    kinds.setdefault((stated, "", spare, paired), len(kinds)),
                     *photo.key,
                     " ".join(sorted(photo.tags)),
                     *_details(photo),
                 )
-                for line, photo, stated in photos
+                for line, photo, stated, _, spare, paired in records
             ),
         ).rowcount
 
-    def batches(self) -> Iterator[list[Stated]]:
+    def batches(self) -> Iterator[list[Record]]:
         """In an order that the rows' content settles, whatever their order in the file."""
-        rows = self._database.execute(
-            f"SELECT line, stated, {_COLUMNS} FROM photos ORDER BY photo_id, file, image_url, tags"
-        )
-        sets = list(self._field_sets)
+        order = "photo_id, source, file, image_url, tags"
+        rows = self._database.execute(f"SELECT line, kind, {_COLUMNS} FROM photos ORDER BY {order}")
+        kinds = list(self._kinds)
         while batch := rows.fetchmany(_BATCH):
             yield [
-                Stated(line, Photo(source, photo_id, frozenset(tags.split()), *rest), sets[stated])
-                for line, stated, source, photo_id, tags, *rest in batch
+                Record(line, Photo(source, photo_id, frozenset(tags.split()), *rest), *kinds[kind])
+                for line, kind, source, photo_id, tags, *rest in batch
             ]
 
 

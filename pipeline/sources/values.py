@@ -1,16 +1,25 @@
 """Reading the cells of an imported row."""
 
+import ast
+import html
 import os
 import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from urllib.parse import quote
 
+from bs4 import BeautifulSoup, ParserRejectedMarkup
 from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
-from aspects_db.pipeline.tables.rows import quoted
+from aspects_db.pipeline.rules.language import MAX_TEXT
+from aspects_db.pipeline.tables.rows import BETWEEN_TEXTS, as_text, quoted
 from aspects_db.spec.words import clean_tags
 
+FLICKR = "flickr"
 MAX_ID_LENGTH = 255
 
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
@@ -20,7 +29,11 @@ _WEB_ADDRESS = re.compile(
 )
 # NumPy prints a list with nothing but spaces between the quoted items: ['park' 'old dog'].
 _BETWEEN_ITEMS = re.compile(r"""[,;|\n\r]|['"] +['"]""")
-_NEVER_A_NAME = {"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "<na>", "\\n"}
+_QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+_PRINTED_LIST = re.compile(
+    rf"[\[({{](?:\s*+(?:np\.str_\({_QUOTED}\)|{_QUOTED}|None|null|nan|\.\.\.)\s*+,?)*+[\])}}]"
+)
+_NEVER_A_NAME = {"", "-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "<na>", "\\n"}
 _NOTHING = _NEVER_A_NAME | {"na", "nan", "none", "null"}
 _SPREADSHEET_1970 = 25569
 _LAST_SECOND = 4_102_444_800  # 2100
@@ -52,7 +65,11 @@ def photo_id(text: str) -> str:
             f"the id {quoted(text)} was rounded by a spreadsheet. "
             "Format that column as text, and fill it again from the original"
         )
-    # A column of whole numbers that has passed through floats.
+    return whole_number(text)
+
+
+def whole_number(text: str) -> str:
+    """Undo the passing of a column of whole numbers through floats."""
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
@@ -62,28 +79,103 @@ def split_list(text: str) -> list[str]:
 
 def listed_tags(text: str, *, spaces: bool = False) -> frozenset[str]:
     """The clean tags of a table's cell. With `spaces`, a space also ends a tag."""
+    if not text:
+        return frozenset()
+    text = unlisted(text)
     text = ",".join(text.split()) if spaces else text
     return clean_tags(_BETWEEN_ITEMS.sub(",", text).replace("#", ","))
+
+
+def unlisted(text: str) -> str:
+    """A printed list as its items between commas, where its quoting would spoil them."""
+    return ",".join(listed_texts(text)) if text[-1:] in "])}" else text
+
+
+def listed_texts(text: str) -> list[str]:
+    """The items of a list as Python, NumPy or JSON prints one. Or else the cell's one text."""
+    if not _PRINTED_LIST.fullmatch(text):
+        return text.split(BETWEEN_TEXTS)
+    return [_unescaped(item) if "\\" in item else item[1:-1] for item in re.findall(_QUOTED, text)]
+
+
+def _unescaped(item: str) -> str:
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        halves: str = ast.literal_eval(item)  # JSON escapes an emoji as two
+        return (
+            halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")
+        )
+    return item[1:-1]
+
+
+def captions(texts: Iterable[str]) -> str | None:
+    """As they are stored: one to a line, in one order."""
+    lines = {" ".join(text.split()) for text in texts} - {""}
+    return "\n".join(sorted(lines))[:MAX_TEXT].rstrip() or None
+
+
+def text(value: object) -> str | None:
+    """A single value from a file of any kind, as text that a database can hold."""
+    if not isinstance(value, str | int | float):
+        return None
+    return as_text(value)[:MAX_TEXT].replace("\0", "").encode(errors="replace").decode() or None
+
+
+def texts_of(item: object) -> Mapping[str, str]:
+    """A JSON object's single values, and "" for any other key."""
+    values = item.items() if isinstance(item, dict) else ()
+    return defaultdict(str, {key: text(value) or "" for key, value in values})
+
+
+def html_text(markup: str) -> str | None:
+    """Flickr's descriptions may hold HTML."""
+    markup = re.sub(r"(?i)<(br|/?p|/?div|li)\b", r"\n\g<0>", markup[:MAX_TEXT])
+    if "<" not in markup:
+        return html.unescape(markup).strip() or None
+    with warnings.catch_warnings(action="ignore"), suppress(ParserRejectedMarkup):
+        return BeautifulSoup(markup, "html.parser").get_text().strip() or None
+    return None
+
+
+def flickr_page(photo_id: str) -> str:
+    """The address that needs no owner."""
+    return f"https://www.flickr.com/photo.gne?id={photo_id}"
 
 
 def is_web_address(text: str) -> bool:
     return _WEB_ADDRESS.fullmatch(text) is not None
 
 
-def location(file: str, url: str, folder: str) -> tuple[str | None, str | None]:
-    """A photo's absolute file and its URL. It needs one, and the URL stands in for a lost file."""
+def location(
+    file: str, url: str, folder: str, *, confined: bool = False
+) -> tuple[str | None, str | None]:
+    """A photo's absolute file and its URL. It needs one, and the URL stands in for a lost file.
+
+    The folder may be a URL. If it is, or if `confined`, the file may not lie outside it.
+    """
     file = file if given(file) or (file and _find_file(file, folder)) else ""
     url = given(url) or ""
     if url and not is_web_address(url):
         raise BadValue(f"the url {quoted(url)} is not an http:// or https:// address")
-    if is_web_address(file):
+    if not file or is_web_address(file):
+        if not (file or url):
+            raise BadValue("it has neither a file nor a url")
         return None, url or file
-    if not (file or url):
-        raise BadValue("it has neither a file nor a url")
-    found = _find_file(file, folder) if file else None
+    is_remote = not os.path.isabs(folder)  # noqa: PTH117
+    if (confined or is_remote) and leaves_its_folder(file):
+        if url:
+            return None, url
+        raise BadValue(f"the path {quoted(file)} leads outside {folder}")
+    if is_web_address(folder):
+        return None, url or f"{folder}/{quote(file.replace(chr(92), '/'))}"
+    found = f"{folder}/{file}" if is_remote else _find_file(file, folder)
     if not (found or url):
-        raise BadValue(f"there is no file {quoted(file)}. Paths start from the table's folder")
+        tried = quoted(os.path.join(folder, file), 500)  # noqa: PTH118
+        raise BadValue(f"there is no file {quoted(file)}. The path tried was {tried}")
     return found, url or None
+
+
+def leaves_its_folder(name: str) -> bool:
+    return re.search(r"^([/\\~]|\w+:[/\\])|(^|[/\\])\.\.([/\\]|$)", name) is not None
 
 
 def _find_file(name: str, folder: str) -> str | None:

@@ -3,7 +3,9 @@
 import csv
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from itertools import chain, islice, tee
 from typing import Final
@@ -34,15 +36,12 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
             f"{MAX_ROW_LENGTH:,} characters. Save it as CSV, TSV, xlsx, Parquet or JSON Lines."
         )
     declared = _DECLARATION.match(top[0]) if top else None
-    # The right separator is the one that makes a header of some line.
-    trials = [
-        (at, separator)
-        for at in range(bool(declared), len(top))
-        for separator in (declared[1] if declared else _SEPARATORS)
-    ]
-    at, separator = trials[wanted.choose(_split(top[at], one) for at, one in trials)]
-    header = _split(top[at], separator)
+    find = _find_header if wanted.has_header else _number_columns
+    at, separator, header = find(
+        top, bool(declared), declared[1] if declared else _SEPARATORS, wanted
+    )
     positions = wanted.locate(header).items()
+    usual = "the header has" if wanted.has_header else "most rows have"
     lines, top = chain(iter(top[at + 1 :]), lines), []  # to let go of them once they are read
     for line, values in _records(lines, at + 2, separator, header, wanted):
         if isinstance(values, str):
@@ -52,12 +51,42 @@ def read_delimited(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRo
         if any(cells[len(header) :]):
             yield BadRow(
                 line,
-                f"it has {len(cells)} values, but the header has {len(header)}. "
+                f"it has {len(cells)} values, but {usual} {len(header)}. "
                 f"Put quotes around a value that holds {separator!r}",
             )
         # Joined files repeat their header, and a pasted table may end in Markdown's fence.
-        elif cells != header and "".join(cells) not in ("", "```"):
+        elif (cells != header or not wanted.has_header) and "".join(cells) not in ("", "```"):
             yield Row(line, {name: cells[position] for name, position in positions})
+
+
+def _find_header(
+    top: list[str], first: int, separators: str, wanted: Wanted
+) -> tuple[int, str, list[str]]:
+    """Its index, the separator, and its cells. The right separator makes a header of some line."""
+    trials = [(at, separator) for at in range(first, len(top)) for separator in separators]
+    at, separator = trials[wanted.choose(_split(top[at], one) for at, one in trials)]
+    return at, separator, _split(top[at], separator)
+
+
+def _number_columns(
+    top: list[str], first: int, separators: str, wanted: Wanted
+) -> tuple[int, str, list[str]]:
+    """Likewise with no header. The right separator gives the most lines one width."""
+    if not (lines := [line for line in top[first:] if line.strip()]):
+        raise BadInput(f"{wanted.path} is empty.")
+
+    def fit(separator: str) -> tuple[bool, int, bool, int]:
+        is_quoted = separator != "\t" if wanted.quotes is None else wanted.quotes
+        quoting: Final = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+        widths = [1]
+        with suppress(csv.Error):
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+            widths = list(map(len, rows))
+        [(width, count)] = Counter(widths).most_common(1)
+        return width > 1, 100 * count // len(widths), separator == "\t", width
+
+    separator = max(separators, key=fit)
+    return first - 1, separator, wanted.positions(fit(separator)[-1])
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -75,6 +104,10 @@ def _records(
     (lines,) = tee(lines, 1)  # a copy of which can look ahead for the closing quote
     told = False
     for first in lines:
+        if '"' not in first and len(first) <= MAX_ROW_LENGTH:  # most lines, and much quicker
+            yield line, first.split(separator)
+            line += 1
+            continue
         reader = csv.reader(chain([first], islice(copy(lines), MAX_ROW_LINES - 1)), model.dialect)
         try:
             cells, texts = next(reader), [first, *islice(lines, reader.line_num - 1)]

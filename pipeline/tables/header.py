@@ -1,11 +1,11 @@
 """Finding the wanted columns in a table's header."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.tables.rows import quoted
+from aspects_db.pipeline.tables.remote import File
+from aspects_db.pipeline.tables.rows import BETWEEN_TEXTS, quoted
 from aspects_db.spec import clean_tag
 
 HEADER_WITHIN = 100
@@ -16,12 +16,21 @@ HEADER_WITHIN = 100
 class Wanted:
     """What a caller asks of a table: its columns, what it may call them, and how it is written."""
 
-    path: Path
+    path: File
     headings: Mapping[str, Sequence[str]]  # by column, the preferred one first
     required: Sequence[Sequence[str]]  # one column of each group
-    advice: str
+    advice: str | Callable[[Sequence[str]], str]  # for a missing column, given the header
     encoding: str | None  # None for a file that is not text
     quotes: bool | None  # whether they enclose a value, where the user has said
+    has_header: bool = True  # if not, the headings are the columns' positions, from 1
+    texts: Collection[str] = ()  # columns in which a list's items are texts, and not words
+
+    def between(self, column: str) -> str:
+        return BETWEEN_TEXTS if column in self.texts else ","
+
+    @staticmethod
+    def positions(width: int) -> list[str]:
+        return [str(number + 1) for number in range(width)]
 
     def fit(self, header: Sequence[str]) -> tuple[int, int]:
         """How well a row would do as the header: requirements met, then columns found."""
@@ -61,10 +70,9 @@ class Wanted:
                     break
         if missing := [group for group in self.required if positions.keys().isdisjoint(group)]:
             held = ", ".join([quoted(cell) for cell in header if cell][:30])
-            raise BadInput(
-                f"{self.path} has no column {self._list(missing)}. "
-                f"Its header holds {held}. {self.advice}"
-            )
+            held = f"Its header holds {held}" if self.has_header else f"It has only {len(header)}"
+            advice = self.advice if isinstance(self.advice, str) else self.advice(header)
+            raise BadInput(f"{self.path} has no column {self._list(missing)}. {held}. {advice}")
         return positions
 
     def _list(self, groups: Sequence[Sequence[str]]) -> str:

@@ -3,15 +3,19 @@
 Parquet stores a repeated value once, so values are measured before they are written out.
 """
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow
 from pyarrow import ArrowException, compute, parquet, types
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.header import Wanted
+from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import (
     MAX_ROW_LENGTH,
     TOO_LONG,
@@ -24,28 +28,85 @@ from aspects_db.pipeline.tables.rows import (
 from aspects_db.progress import Progress
 
 _BATCH = 5000
+_IMAGE_BATCH_BYTES = 1 << 28
 _ITEM_BYTES = 16  # in memory, for each item of a list
 
 
 def read_parquet(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
-    try:
-        with parquet.ParquetFile(wanted.path) as file:
-            schema, total = file.schema_arrow, file.metadata.num_rows
-        columns = {name: schema.names[at] for name, at in wanted.locate(schema.names).items()}
+    with _explained(wanted.path):
+        metadata = _metadata(wanted.path)
+        names = metadata.schema.to_arrow_schema().names
+        header = names if wanted.has_header else wanted.positions(len(names))
+        columns = {name: names[at] for name, at in wanted.locate(header).items()}
         line = 0
         for batch in _batches(wanted.path, set(columns.values())):
-            cells = [_cells(batch[heading]) for heading in columns.values()]
+            cells = [_cells(batch[one], wanted.between(name)) for name, one in columns.items()]
             for texts in zip(*cells, strict=True):
                 line += 1
                 if sum(map(len, texts)) > MAX_ROW_LENGTH:
                     yield BadRow(line, TOO_LONG)
                 elif any(texts):
                     yield Row(line, dict(zip(columns, texts, strict=True)))
-            progress(f"Reading {wanted.path.name} (rows)", line, total)
-    except (ArrowException, OSError, ValueError, OverflowError) as error:
+            progress(f"Reading {wanted.path.name} (rows)", line, metadata.num_rows)
+
+
+def image_columns(path: File) -> dict[str, int]:
+    """The columns that could hold files' bytes, plain or as Hugging Face's, with their indices."""
+    with _explained(path):
+        schema = _metadata(path).schema.to_arrow_schema()
+
+    def holds_bytes(kind: pyarrow.DataType) -> bool:
+        if types.is_struct(kind):
+            return "bytes" in (names := {one.name for one in kind}) and names <= {"bytes", "path"}
+        return bool(types.is_binary(kind) or types.is_large_binary(kind))
+
+    return {field.name: at for at, field in enumerate(schema) if holds_bytes(field.type)}
+
+
+def read_images(path: File, column: int, first: Callable[[], int]) -> Generator[tuple[int, Any]]:
+    """Each line's bytes, or else its path or None. Row groups before line `first` are skipped."""
+    with _explained(path), _open(path) as file:
+        reader = _reader(file)
+        name, unpacked, line = reader.schema_arrow.names[column], Unpacked(path), 0
+        for number in range(reader.num_row_groups):
+            group = reader.metadata.row_group(number)
+            if line + group.num_rows < first():
+                line += group.num_rows
+                continue
+            unpacked.add(group.total_byte_size)
+            # Any one value may be as large as the group, and be repeated in each row.
+            size = min(_IMAGE_BATCH_BYTES // (group.total_byte_size + 1) + 1, 100)
+            for batch in reader.iter_batches(size, [number], [name], use_threads=False):
+                values = batch[0]
+                is_plain = not types.is_struct(values.type)
+                names = ["bytes"] if is_plain else [one.name for one in values.type]
+                parts = dict(zip(names, [values] if is_plain else values.flatten(), strict=True))
+                paths = parts["path"].to_pylist() if "path" in parts else [None] * len(values)
+                for data, its_path in zip(parts["bytes"], paths, strict=True):
+                    line += 1
+                    unpacked.add(len(image := data.as_buffer() if data.is_valid else b""))
+                    yield line, image or (its_path and str(its_path))
+
+
+@contextmanager
+def _explained(path: File) -> Iterator[None]:
+    try:
+        yield
+    except (ArrowException, OSError, ValueError, OverflowError, IndexError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
         raise BadInput(
-            f"{wanted.path} is damaged or cut short ({error}). Download or write it again."
+            f"{path} is damaged or cut short ({error}). Download or write it again."
         ) from None
+
+
+def _open(path: File) -> Any:
+    return pyarrow.OSFile(os.fsencode(path)) if isinstance(path, Path) else path.open("rb", 1 << 20)
+
+
+def _metadata(path: File) -> parquet.FileMetaData:
+    with _open(path) as file:
+        return parquet.read_metadata(file)
 
 
 def check_unpacked_size(path: Path) -> None:
@@ -55,9 +116,9 @@ def check_unpacked_size(path: Path) -> None:
         unpacked.add(sum(map(_size, batch.columns)))
 
 
-def _batches(path: Path, headings: Collection[str]) -> Iterator[pyarrow.RecordBatch]:
+def _batches(path: File, headings: Collection[str]) -> Iterator[pyarrow.RecordBatch]:
     """Some columns, with a long repeated text still held once."""
-    metadata, unpacked = parquet.read_metadata(path), Unpacked(path)
+    metadata, unpacked = _metadata(path), Unpacked(path)
     for field in metadata.schema.to_arrow_schema():
         item = getattr(field.type, "value_type", field.type)
         if field.name in headings and (types.is_nested(item) or types.is_map(field.type)):
@@ -70,7 +131,7 @@ def _batches(path: Path, headings: Collection[str]) -> Iterator[pyarrow.RecordBa
         for at, leaf in enumerate(metadata.schema)
         if leaf.path in headings or leaf.path.rsplit(".", 2)[0] in headings
     ]
-    with path.open("rb") as file:
+    with _open(path) as file:
         for number in range(metadata.num_row_groups):
             group, held_once, widest = metadata.row_group(number), [], 1
             for at, leaf in leaves:
@@ -81,12 +142,19 @@ def _batches(path: Path, headings: Collection[str]) -> Iterator[pyarrow.RecordBa
                 if "DELTA_BYTE_ARRAY" in chunk.encodings:  # each value may repeat all of the last
                     widest += chunk.total_uncompressed_size
                 elif chunk.has_dictionary_page:
-                    one = parquet.ParquetFile(file, metadata=metadata, read_dictionary=[leaf.path])
+                    one = _reader(file, metadata, [leaf.path])
                     if _longest(one, number, leaf.path) * chunk.num_values > unpacked.limit:
                         held_once.append(leaf.path)  # which is slower
-            reader = parquet.ParquetFile(file, metadata=metadata, read_dictionary=held_once)
+            reader = _reader(file, metadata, held_once)
             size = min(_BATCH, unpacked.limit // widest + 1)
             yield from reader.iter_batches(size, [number], sorted(headings))
+
+
+def _reader(file: Any, metadata: Any = None, held_once: Any = None) -> parquet.ParquetFile:
+    """It holds a page at a time, and not a whole row group."""
+    return parquet.ParquetFile(
+        file, metadata=metadata, read_dictionary=held_once, buffer_size=1 << 16, pre_buffer=False
+    )
 
 
 def _longest(reader: parquet.ParquetFile, group: int, leaf: str) -> int:
@@ -100,7 +168,7 @@ def _longest(reader: parquet.ParquetFile, group: int, leaf: str) -> int:
     return 0
 
 
-def _cells(column: pyarrow.Array) -> Iterator[str]:
+def _cells(column: pyarrow.Array, between: str = ",") -> Iterator[str]:
     if types.is_dictionary(column.type):
         used = column.indices.unique()
         texts = dict(zip(used.to_pylist(), _cells(column.dictionary.take(used)), strict=True))
@@ -110,7 +178,7 @@ def _cells(column: pyarrow.Array) -> Iterator[str]:
         for count in column.value_lengths().to_pylist():
             listed = list(islice(items, count or 0))
             fits = sum(map(len, listed)) <= MAX_ROW_LENGTH
-            yield ",".join(listed) if fits else "," * (MAX_ROW_LENGTH + 1)
+            yield between.join(listed) if fits else "," * (MAX_ROW_LENGTH + 1)
     else:
         yield from map(as_text, column.to_pylist())
 

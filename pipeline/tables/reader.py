@@ -1,32 +1,42 @@
 """Telling a table's kind from its content, and reading it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.delimited import read_delimited
-from aspects_db.pipeline.tables.files import guess_encoding, open_bytes, open_text
+from aspects_db.pipeline.tables.files import ZIP, guess_encoding, open_bytes, open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
-from aspects_db.pipeline.tables.json_lines import read_json_lines
+from aspects_db.pipeline.tables.json_items import read_items
+from aspects_db.pipeline.tables.json_lines import read_json_lines, read_objects
+from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row, Unpacked
 from aspects_db.progress import Progress, silent
 
-_XLSX, _PARQUET, _XLS = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+PARQUET = b"PAR1"
+
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old (.xls) or encrypted workbook. Save it as xlsx or CSV",
+    b"ARRO": "a Feather file. Save it as Parquet",
+    b"\xff\xff\xff\xff": "an Arrow stream. Save it as Parquet",
+}
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
 def read_rows(
-    path: Path,
+    path: File,
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
     one_of: Sequence[str] = (),
     headings: Mapping[str, Sequence[str]] | None = None,
-    advice: str = "Add or rename a column.",
+    advice: str | Callable[[Sequence[str]], str] = "Add or rename a column.",
     encoding: str | None = None,
     quotes: bool | None = None,
+    has_header: bool = True,
+    texts: Collection[str] = (),
     fill: bool = True,
     progress: Progress = silent,
 ) -> Iterator[Row | BadRow]:
@@ -34,7 +44,7 @@ def read_rows(
 
     The table must have all the `required` columns, and at least one of `one_of`; if not, the
     error ends with `advice`. `headings` gives what a column is called, where that is not its name.
-    Without `fill`, a row has only the columns that the table has.
+    Without `fill`, a row has only the columns that the table has. For the rest, see `Wanted`.
     A file that is unreadable as a whole raises BadInput, perhaps after some rows: read to the end
     before changing anything.
     """
@@ -46,9 +56,17 @@ def read_rows(
         advice,
         encoding_of(path, encoding),
         quotes,
+        has_header,
+        texts,
     )
     blank, unpacked = dict.fromkeys(names if fill else (), ""), Unpacked(path)
-    for row in _read_any(wanted, progress):
+    for row in checked(_read_any(wanted, progress), unpacked):
+        yield Row(row.line, blank | row.values) if blank and isinstance(row, Row) else row
+
+
+def checked(rows: Iterator[Row | BadRow], unpacked: Unpacked) -> Iterator[Row | BadRow]:
+    """Only text that a database can hold."""
+    for row in rows:
         if isinstance(row, BadRow):
             yield row
         elif len(text := "".join(row.values.values())) > MAX_ROW_LENGTH:
@@ -59,43 +77,52 @@ def read_rows(
             yield BadRow(row.line, "it holds bytes that are not text. Save the file as UTF-8")
         else:
             unpacked.add(len(text))
-            yield Row(row.line, blank | row.values)
+            yield row
 
 
-def encoding_of(path: Path, given: str | None = None) -> str | None:
+def encoding_of(path: File, given: str | None = None) -> str | None:
     """How a table's text is to be read. None for a workbook or Parquet, which leave no doubt."""
-    return None if _start(path) in (_XLSX, _PARQUET, _XLS) else given or guess_encoding(path)
+    return None if start_of(path) in (ZIP, PARQUET, *_UNREAD) else given or guess_encoding(path)
 
 
-def _start(path: Path) -> bytes:
-    if path.exists() and not path.is_file():
+def start_of(path: File, size: int = 4) -> bytes:
+    if isinstance(path, Path) and path.exists() and not path.is_file():
         raise BadInput(f"{path} is a folder or a pipe, not a file.")
     with open_bytes(path) as stream:
-        return stream.read(4)
+        return stream.read(size)
 
 
 def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     path = wanted.path
     # The readers of these two kinds are slow to import.
-    if (start := _start(path)) == _XLSX:
+    if (start := start_of(path)) == ZIP:
         from aspects_db.pipeline.tables.xlsx import read_xlsx
 
-        yield from read_xlsx(wanted, progress)
-    elif start == _PARQUET:
+        return read_xlsx(wanted, progress)
+    if start == PARQUET:
         from aspects_db.pipeline.tables.parquet import read_parquet
 
-        yield from read_parquet(wanted, progress)
-    elif start == _XLS:
-        raise BadInput(f"{path} is an old (.xls) or encrypted workbook. Save it as xlsx or CSV.")
-    else:
-        with open_text(path, progress, wanted.encoding) as lines:
-            top = list(islice(lines, HEADER_WITHIN))
-            opening = "".join(line[:100] for line in top)
-            if re.match(r"\s*\[\s*\{", opening):
-                raise BadInput(
-                    f"{path} is a JSON array, not JSON Lines. Write one object on each line, "
-                    "as `jq -c '.[]'` does."
-                )
-            is_json = re.match(r"\s*\{", opening) or {".jsonl", ".ndjson"} & set(path.suffixes)
-            lines, top = chain(iter(top), lines), []  # to let go of them once they are read
+        return read_parquet(wanted, progress)
+    if start in _UNREAD:
+        raise BadInput(f"{path} is {_UNREAD[start]}.")
+    return _read_text(wanted, progress)
+
+
+def _read_text(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
+    with open_text(wanted.path, progress, wanted.encoding) as lines:
+        top = list(islice(lines, HEADER_WITHIN))
+        opening = "".join(line[:100] for line in top)
+        is_json = re.match(r"\s*\{", opening) or re.search(r"\.(jsonl|ndjson)\b", wanted.path.name)
+        lines, top = chain(iter(top), lines), []  # to let go of them once they are read
+        if not wanted.has_header:
+            yield from read_delimited(lines, wanted)
+        elif re.match(r"\s*\[\s*\{", opening):
+            items = read_items(wanted.path, progress, wanted.encoding)
+            yield from read_objects(enumerate((item for _, item in items), 1), wanted)
+        elif re.match(r'\s*\{\s*("[^"]*":\s*\{\s*"0":|"columns":\s*\[|"schema":\s*\{)', opening):
+            raise BadInput(
+                f"{wanted.path} does not hold an object for each row. "
+                'With pandas, write it by to_json(orient="records").'
+            )
+        else:
             yield from (read_json_lines if is_json else read_delimited)(lines, wanted)

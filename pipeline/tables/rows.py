@@ -3,16 +3,21 @@
 import math
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 from typing import NamedTuple
 
 from aspects_db.errors import BadInput
+from aspects_db.pipeline.tables.remote import File
 
 MAX_ROW_LENGTH = 1_000_000
 TOO_LONG = f"the row is longer than the limit of {MAX_ROW_LENGTH:,} characters"
+BETWEEN_TEXTS = "\x1e"  # the items of a list whose items may hold commas
 
 _FREE_BYTES, _MAX_RATIO = 50_000_000, 100  # real tables shrink 3 to 20 times
 _EXACT_BELOW = 1e15  # spreadsheets keep 15 digits
+
+
+class NoRows(BadInput):
+    """A file is sound, and empty."""
 
 
 class Row(NamedTuple):
@@ -28,7 +33,7 @@ class BadRow(NamedTuple):
 class Unpacked:
     """Counts what a file unpacks to, so that a small one cannot fill the memory or the disk."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: File) -> None:
         self._path = path
         self._left = self.limit = _FREE_BYTES + _MAX_RATIO * path.stat().st_size
 
@@ -41,8 +46,8 @@ class Unpacked:
             )
 
 
-def as_text(value: object) -> str:
-    """A typed value as it would stand in a CSV file. A list becomes comma-separated."""
+def as_text(value: object, between: str = ",") -> str:
+    """A typed value as it would stand in a CSV file. A list's items are joined."""
     match value:
         case str():
             return value.strip()
@@ -60,10 +65,10 @@ def as_text(value: object) -> str:
         case bytes():
             return value.decode(errors="surrogateescape").strip()
         case list():
-            return ",".join(map(as_text, value))
+            return between.join(map(as_text, value))
     return str(value)
 
 
-def quoted(text: str) -> str:
+def quoted(text: str, longest: int = 80) -> str:
     """A user's value as a message shows it: short, and with no control characters."""
-    return repr(text if len(text) <= 80 else f"{text[:50]}...{text[-27:]}")
+    return repr(text if len(text) <= longest else f"{text[: longest - 30]}...{text[-27:]}")

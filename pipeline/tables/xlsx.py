@@ -5,7 +5,6 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
@@ -13,6 +12,7 @@ from openpyxl.reader.excel import ExcelReader
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
+from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import (
     MAX_ROW_LENGTH,
     TOO_LONG,
@@ -36,8 +36,8 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, 
 class _Archive(ZipFile):
     """Measures each part that openpyxl asks for, before it is given. Others are never unpacked."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, file: IO[bytes], path: File) -> None:
+        super().__init__(file)
         self._path, self._unpacked, self._measured = path, Unpacked(path), set[str]()
 
     def open(self, name: Any, *_: Any, **__: Any) -> IO[bytes]:
@@ -71,7 +71,7 @@ class _Archive(ZipFile):
 def read_xlsx(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such that it would drop
     try:
-        with wanted.path.open("rb") as file, _Archive(wanted.path) as archive:
+        with wanted.path.open("rb") as file, _Archive(file, wanted.path) as archive:
             book = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
             book.archive = archive
             book.read()
@@ -94,9 +94,14 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
                 trials.append((sheet, total, line))
                 yield _texts(cells) or []
 
-    sheet, total, above = trials[wanted.choose(candidates())]
-    rows = islice(sheet.rows, above - 1, None)
-    header = _texts(next(rows)) or []
+    if wanted.has_header:
+        sheet, total, above = trials[wanted.choose(candidates())]
+        rows = islice(sheet.rows, above - 1, None)
+        header = _texts(next(rows)) or []
+    else:
+        sheets = sheets[:1]
+        header = wanted.positions(max(map(len, candidates()), default=0))
+        rows, total, above = sheets[0].rows, None, 0
     positions = wanted.locate(header)
     needed = [name for group in wanted.required for name in group]
     for line, cells in enumerate(rows, above + 1):
@@ -109,7 +114,7 @@ def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Itera
             )
         if (texts := _texts(cells)) is None:
             yield BadRow(line, TOO_LONG)
-        if not texts or not any(texts) or texts == header:
+        if not texts or not any(texts) or (wanted.has_header and texts == header):
             continue
         # A sheet leaves out the blank cells at the end of a row.
         values = {name: texts[at] if at < len(texts) else "" for name, at in positions.items()}

@@ -9,8 +9,8 @@ import pytest
 from aspects_db.db.downloads import Problem, StoredImage, load_outcomes, save_outcomes
 from aspects_db.db.photos import Photo, save_photos
 from aspects_db.pipeline.sources import spool
-from aspects_db.pipeline.sources.importing import import_table
-from aspects_db.pipeline.sources.table import read_table
+from aspects_db.pipeline.sources.formats.table import read_table
+from aspects_db.pipeline.sources.importing import import_files
 from tests.support import cli, corpus
 
 URL = "http://127.0.0.1/a.jpg"
@@ -237,9 +237,9 @@ def test_column_mapping_and_captions(run, stored):
         (["--encoding", "klingon"], "'klingon' is not an encoding"),
         (["--encoding", "base64"], "'base64' is not an encoding"),
         (["--encoding", "utf-16"], "is not utf-16 text"),
-        (["--format", "yfcc", "--no-quotes"], "are for tables"),
+        (["--format", "yfcc", "--no-quotes"], "is for --format table, not yfcc"),
         (["--images", "mirror"], "is for --format yfcc"),
-        (["--format", "yfcc", "--source", "x"], "are for tables"),
+        (["--format", "yfcc", "--source", "x"], "--source is for --format coco or"),
     ],
 )
 def test_wrong_options(run, options, message):
@@ -285,14 +285,14 @@ def test_an_interrupted_import_is_finished_by_the_next(workspace, stored, tmp_pa
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        import_table(workspace, path, progress=interrupt)
-    report = import_table(workspace, path)
+        import_files(workspace, [path], progress=interrupt)
+    [report] = import_files(workspace, [path]).values()
     assert (report.unchanged, report.new, len(stored())) == (2, 3, 5)
 
 
 def test_real_photos(make_workspace, stored):
     folder = corpus("flickr8k")
     workspace = make_workspace((folder / "aspects.toml").read_text(), "real")
-    report = import_table(workspace, folder / "photos.csv")
+    [report] = import_files(workspace, [folder / "photos.csv"]).values()
     assert (report.new, report.rows_with_pair, report.bad_rows) == (3000, 3000, 0)
     assert set(stored(workspace).values()) == set(read_table(folder / "photos.csv"))

@@ -3,11 +3,13 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import os
 import zipfile
 from datetime import datetime
 
 import openpyxl
+import pandas as pd
 import pyarrow
 import pytest
 from hypothesis import given
@@ -52,6 +54,13 @@ def as_parquet(**columns):
     return file.getvalue()
 
 
+def zipped(*names):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return file.getvalue()
+
+
 FORMS = {
     "clean": CLEAN,
     "semicolons": "id;tags\n007;old dog, café\n8;big cat\n",
@@ -72,6 +81,10 @@ FORMS = {
     "utf-16 big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip from a Mac": zipped("photos.csv", "__MACOSX/._photos.csv"),
+    "json array": json.dumps(VALUES, indent=2, ensure_ascii=False),
     "json lines": "\n\n".join(map(json.dumps, VALUES)),
     "json lists": '{"ID": "007", "tags": ["old dog, café"]}\n{"tags": ["big cat"], "id": 8.0}',
     "xlsx": saved(
@@ -195,12 +208,6 @@ def test_a_sheets_values_read_as_they_are_shown(read):
     ]
 
 
-def zipped():
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr("photos.csv", CLEAN)
-    return file.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -208,7 +215,10 @@ def zipped():
         ("My photos\nid;keywords\n1;a\n", "no column 'tags'. Its header holds 'id', 'keywords'"),
         ('{"id": 1, "keywords": "a"}', "no column 'tags'. Its header holds 'id', 'keywords'"),
         ("id,tags,Tags,tags\n", "2 columns called 'tags'"),
-        (json.dumps(VALUES), "JSON array"),
+        (json.dumps(VALUES)[:-9], "not whole JSON"),
+        ('[{"id": ' + "[" * 99_999, "nested too deeply"),
+        (pd.DataFrame(VALUES).to_json(), 'orient="records"'),
+        (pd.DataFrame(VALUES).to_json(orient="split"), 'orient="records"'),
         (json.dumps({"photos": VALUES}, indent=2), "not JSON Lines"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\xd8\xd8\xd8", "not a table"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
@@ -216,10 +226,12 @@ def zipped():
         (FORMS["bzip2"][:-9], "cut short"),
         (FORMS["xlsx"][:-99], "damaged"),
         (FORMS["parquet"][:-9], "cut short"),
-        (zipped(), "Unpack it"),
+        (zipped("a.csv", "b.csv"), "Unpack it"),
+        (FORMS["zstd"][:-9], "cut short"),
+        (FORMS["xz"][:-9], "cut short"),
         (as_parquet(id=[1], tags=[{"a": 1}]), "'tags' holds struct"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "bytes",
+    ids=lambda value: value[:40] if isinstance(value, str) else "bytes",
 )
 def test_an_unreadable_file_is_bad_input(read, tmp_path, content, message):
     with pytest.raises(BadInput, match=message) as caught:

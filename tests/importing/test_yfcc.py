@@ -9,11 +9,15 @@ import pytest
 
 from aspects_db.db.photos import Photo, save_photos
 from aspects_db.pipeline.rules.licenses import read_license
-from aspects_db.pipeline.sources.import_report import ImportReport
-from aspects_db.pipeline.sources.yfcc import MIRROR, mirror_url, read_yfcc
-from aspects_db.progress import silent
+from aspects_db.pipeline.rules.matching import Matcher
+from aspects_db.pipeline.sources.formats import yfcc
+from aspects_db.pipeline.sources.formats.reading import Options, Reading
+from aspects_db.pipeline.sources.formats.yfcc import MIRROR, mirror_url
+from aspects_db.pipeline.sources.import_history import why_import_again
 from aspects_db.spec import clean_tag
-from tests.support import cli, corpus
+from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
+from tests.support import SPEC, cli, corpus
 
 COLUMNS = (
     "photoid uid unickname datetaken dateuploaded capturedevice title description usertags "
@@ -77,7 +81,9 @@ FORMS = {
 
 
 @pytest.fixture
-def run(workspace, tmp_path):
+def run(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(yfcc, "SAMPLE", 0)  # so that every row meets the quick test
+
     def run(content, *options, status=0):
         (path := tmp_path / "yfcc?100m").write_bytes(content)
         return cli(
@@ -130,8 +136,12 @@ def test_an_unreadable_file_changes_nothing(run, stored, content, message):
     assert stored() == {}
 
 
-def test_a_file_without_a_pair_says_what_it_held(run):
-    said = run(text([row(1, "red+tree,sky")])).stderr
+def test_a_file_without_a_pair_says_what_it_held_and_which_key_finds_more(run, monkeypatch):
+    monkeypatch.setattr(yfcc, "SAMPLE", 9)
+    rows = [row(1, "red+tree,sky"), row(2, "old,dog"), row(3, "big,cat", title="my+big+cat")]
+    said = run(text(rows)).stderr
+    assert '2 with separate_tags = true\n  1 with fields = ["tags", "caption", "title"]\n' in said
+    assert "plurals" not in said
     assert "no tag matches" in said
     assert "line 1: 'red tree,sky'" in said
 
@@ -157,20 +167,50 @@ def test_mirror_names_equal_the_published_hashes():
         assert mirror_url(fields[13]) == f"{MIRROR}/{name[:3]}/{name[3:6]}/{name}.jpg"
 
 
+LOOSE = [
+    row(1, "old+dog"),
+    row(2, "old+dogs"),
+    row(3, "Old,park,Dog"),
+    row(4, "", title="My+old+dog"),
+    row(5, "", description="An+%3Cb%3Eold%3C%2Fb%3E+dog+%26amp%3B+me"),
+    row(6, "old+hound"),
+    row(7, "dog", title="a+dog"),
+]
+
+
+@pytest.mark.parametrize(
+    ("keys", "added", "term"),
+    [
+        ("plurals = true", "2", "matching.plurals"),
+        ("separate_tags = true", "3", "matching.separate_tags"),
+        ('fields = ["tags", "title"]', "4", '"title" in matching.fields'),
+        ('fields = ["tags", "description"]', "5", '"description" in matching.fields'),
+        ('synonyms = {dog = ["hound"]}', "6", 'the noun "hound"'),
+    ],
+)
+def test_the_rows_kept_are_those_that_matching_gives_a_pair(
+    run, stored, workspace, keys, added, term
+):
+    run(text(LOOSE))
+    assert (stored().keys(), why_import_again(workspace)) == ({"1"}, [])
+    (workspace.root / "aspects.toml").write_text(f"{SPEC}[matching]\n{keys}")
+    [advice] = why_import_again(changed := Workspace.open(workspace.root))
+    assert advice.endswith(f"yfcc?100m again: rows were left out before the spec had {term}.")
+    run(text(LOOSE))
+    assert (stored().keys(), why_import_again(changed)) == ({"1", added}, [])
+    assert added != "5" or stored()["5"].description == "An old dog & me"
+
+
 @pytest.mark.parametrize(("width", "id_at", "tags_at"), [(23, 0, 8), (25, 1, 10)])
-def test_real_rows_equal_a_plain_reading(width, id_at, tags_at):
+def test_real_rows_equal_a_plain_reading(workspace, width, id_at, tags_at):
     path = corpus(f"yfcc/{width}-columns.tsv")
     rows = [line.split("\t") for line in path.read_text().splitlines()]
-    tags = {
+    reading = Reading([path], Options(), Matcher.of(current_lexicon(workspace), workspace.spec))
+    photos = [one.photo for one in yfcc.read(reading)]
+    assert {photo.photo_id: photo.tags for photo in photos} == {
         fields[id_at]: {clean_tag(unquote_plus(tag)) for tag in fields[tags_at].split(",")} - {""}
         for fields in rows
         if fields[-1] == "0"
     }
-    wanted, report = set(sorted(set().union(*tags.values()))[::5]), ImportReport()
-    photos = [one.photo for one in read_yfcc(path, wanted, report, silent, mirror=False)]
-    assert {photo.photo_id: photo.tags for photo in photos} == {
-        photo_id: held for photo_id, held in tags.items() if held & wanted
-    }
-    assert (report.rows, report.bad_rows) == (len(rows), 0)
     licenses = {read_license(photo.license).flickr_id for photo in photos}
     assert {1, 3, 5} <= licenses <= {1, 2, 3, 4, 5, 6}

@@ -1,8 +1,6 @@
 """`import`."""
 
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +10,8 @@ from aspects_db.wording import counted
 
 if TYPE_CHECKING:
     from aspects_db.pipeline.sources.import_report import ImportReport
+
+FORMATS = ["table", "webdataset", "coco", "visual-genome", "folder", "flickr-export", "yfcc"]
 
 
 def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -26,15 +26,12 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 
 
 @click.command("import")
-@click.argument(
-    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["table", "yfcc"], case_sensitive=False),
-    default="table",
-    help="A table (the default: CSV, TSV, xlsx, Parquet or JSON Lines), or YFCC100M's metadata.",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    help="Without it, a file is a table, and a folder is recognised by what it holds.",
 )
 @click.option(
     "--column",
@@ -46,8 +43,14 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 )
 @click.option("--space-separated", is_flag=True, help='Spaces separate the tags: "olddog park".')
 @click.option(
-    "--text-column", metavar="HEADING", help='Find "adjective noun" in the text of this column.'
+    "--text-column", metavar="HEADING", help="The column of captions, in which pairs are found."
 )
+@click.option(
+    "--no-header", is_flag=True, help="The table has none: give columns by position, from 1."
+)
+@click.option("--tags-file", metavar="FILE", help="A second table, with a row for each id and tag.")
+@click.option("--image-root", metavar="DIR", help="The folder that the images' paths start from.")
+@click.option("--include-private", is_flag=True, help="Take a Flickr export's private photos too.")
 @click.option("--encoding", metavar="NAME", help="The text's encoding, as utf-8 or cp1251.")
 @click.option(
     "--quotes/--no-quotes",
@@ -57,7 +60,7 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 @click.option(
     "--source",
     metavar="NAME",
-    help='Whose ids these are. Default: "table". With "flickr" they join crawled photos.',
+    help='Whose ids these are. With "flickr" they join crawled photos.',
 )
 @click.option(
     "--images",
@@ -69,65 +72,61 @@ def _parse_columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]
     is_flag=True,
     help="Overwrite the tags and fields of photos that are already there, instead of merging.",
 )
-def import_(
-    files: tuple[Path, ...],
-    kind: str,
-    columns: dict[str, str],
-    space_separated: bool,
-    text_column: str | None,
-    encoding: str | None,
-    quotes: bool | None,
-    source: str | None,
-    images: str | None,
-    replace: bool,
-) -> None:
-    """Take photos from a table, or from YFCC100M.
+def import_(files: tuple[str, ...], kind: str | None, **given: Any) -> None:
+    """Take photos from tables, shards, public collections or a folder.
 
-    A table has the columns id, tags (comma-separated), and file (relative to the table) or url.
-    It may have owner, owner_name, license, title, uploaded and page_url. With --replace, it needs
-    only id and the columns to correct.
+    A FILE may also be a folder, a glob or a URL such as s3://bucket/*.parquet. A table has the
+    columns tags (comma-separated), and file (relative to the table), url or image. It may have id,
+    owner, owner_name, license, title, description, uploaded and page_url. With --replace, it
+    needs only id and the columns to correct.
     """
-    if kind == "table" and images:
-        raise click.UsageError("--images is for --format yfcc.")
-    if kind == "yfcc" and (columns or space_separated or text_column or source):
-        raise click.UsageError(
-            "--column, --space-separated, --text-column and --source are for tables."
-        )
-    if kind == "yfcc" and (encoding or quotes is not None):
-        raise click.UsageError("--encoding, --quotes and --no-quotes are for tables.")
-    from aspects_db.pipeline.sources.importing import import_files, import_table, import_yfcc
-    from aspects_db.pipeline.sources.table import SOURCE, TableLayout
+    from aspects_db.pipeline.sources.formats.reading import Options
+    from aspects_db.pipeline.sources.importing import import_files
+    from aspects_db.pipeline.sources.inputs import as_input
 
-    workspace = open_workspace()
+    places = {name: as_input(given[name]) for name in ("tags_file", "image_root") if given[name]}
+    given.update(places)
+    options, workspace = Options(**given), open_workspace()
     use_settings()
-    if kind == "yfcc":
-        read = partial(import_yfcc, mirror=images == "mirror")
-    else:
-        layout = TableLayout(columns, space_separated, text_column, encoding, quotes)
-        read = partial(import_table, source=source or SOURCE, layout=layout)
     with progress_bars() as progress:
-        reports = dict(import_files(workspace, files, read, progress, overwrite=replace))
-    for file in dict.fromkeys(files):
-        if len(files) > 1:
-            click.secho(file, bold=True)
-        _print(reports[file], kind)
-    if kind == "yfcc":
-        click.echo("Only photos with a pair are kept, so import again after adding to the spec.")
-    if any(report.rows_with_pair or report.updated for report in reports.values()):
+        reports = import_files(workspace, files, kind, options, progress)
+    for name, report in reports.items():
+        if len(reports) > 1:
+            click.secho(name, bold=True)
+        _print(report)
+    if any(report.keeps_only_pairs for report in reports.values()):
+        click.echo("Only photos with a pair are kept. `status` says when to import again.")
+    if any(one.rows_with_pair or one.updated or one.files_skipped for one in reports.values()):
         click.echo("Next: `aspects-db status` to see which cells survive.")
 
 
-def _print(report: "ImportReport", kind: str) -> None:
-    videos = f", {counted(report.videos, 'video')}" if kind == "yfcc" else ""
-    untagged = report.rows_without_tags
-    kept = f", {untagged:,} with no tags column" if untagged else ""
+def _print(report: "ImportReport") -> None:
+    if report.files_skipped:
+        click.echo(
+            f"Skipped {counted(report.files_skipped, 'file')}, unchanged since the last import."
+        )
+    if report.files_skipped == report.files:
+        return
+    read = report.files - report.files_skipped
+    counts = [f"{report.rows_with_pair:,} with a pair", f"{report.without_pair.count:,} without"]
+    if report.rows_without_tags:
+        counts.append(f"{report.rows_without_tags:,} with no tags column")
+    if report.videos or report.keeps_only_pairs:
+        counts.append(counted(report.videos, "video"))
+    if left_out := report.left_out.total():
+        counts.append(f"{left_out:,} left out")
     click.echo(
-        f"Read {counted(report.rows, 'row')}: {report.rows_with_pair:,} with a pair, "
-        f"{report.without_pair.count:,} without{kept}{videos}, {report.bad_rows:,} bad.\n"
+        f"Read {counted(report.rows, report.row)}{f' in {read:,} files' * (read > 1)}: "
+        f"{', '.join(counts)}, {report.bad_rows:,} bad.\n"
         f"Photos: {report.new:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged."
         + (f" Kept out by a takedown: {report.taken_down:,}." if report.taken_down else "")
-        + (f"\nEncoding: {report.encoding}." if report.encoding else "")
     )
+    for reason, count in report.left_out.items():
+        click.echo(f"Left out: {count:,} {reason}.")
+    if report.derived_ids:
+        click.echo("With no id column, ids were derived from the addresses or the images.")
+    if report.encoding:
+        click.echo(f"Encoding: {report.encoding}.")
     if report.images_dropped:
         images = counted(report.images_dropped, "stored image")
         click.echo(f"Dropped {images}, to be fetched again from the corrected file or url.")

@@ -6,7 +6,6 @@ and any later takedown finishes one that was killed.
 
 import hashlib
 import logging
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
@@ -34,6 +33,7 @@ from aspects_db.pipeline.images.files import read_file
 from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.ledger import read_past, restore, save_takedowns
+from aspects_db.pipeline.tables.shards import as_file, container_of, is_there
 from aspects_db.pipeline.upkeep.takedown.elsewhere import Elsewhere
 from aspects_db.pipeline.upkeep.takedown.report import Left, Removal
 from aspects_db.pipeline.upkeep.takedown.request import read_request, similar_owners
@@ -145,7 +145,7 @@ def _purge(
     with removal.despite_failure("The store"):
         removal.images |= evict_banned(workspace)
     for file in _imported_files(workspace):
-        removal.leave(Left.IMPORTED, file)
+        removal.leave(Left.IMPORTED, str(as_file(container_of(str(file)))))
         if isinstance(data := read_file(file), bytes):  # it may have vectors, or have been copied
             pictures.checksums.add(hashlib.sha256(data).hexdigest())
             pictures.sizes.add(len(data))
@@ -173,7 +173,7 @@ def _imported_files(workspace: Workspace) -> list[Path]:
         rows = {r for r, one in load_outcomes(connection).items() if one is Problem.TAKEN_DOWN}
         rows.update(rows_taken_down(connection, load_taken_down(connection)))
         files = [photo.file for photo in photos_by_row(connection, list(rows)).values()]
-    return [Path(file) for file in filter(None, files) if os.path.isfile(file)]  # noqa: PTH113
+    return [Path(file) for file in files if file and is_there(file)]
 
 
 def _releases_that_held(workspace: Workspace, earlier: frozenset[str]) -> set[str]:

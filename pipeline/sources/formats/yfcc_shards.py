@@ -1,22 +1,23 @@
 """Reading one large YFCC100M file in parts, on a cluster's workers."""
 
 import io
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from aspects_db.parallel import run_batches
+from aspects_db.pipeline.rules.matching import Matcher
+from aspects_db.pipeline.sources.formats.reading import Options, Reading, Record
 from aspects_db.pipeline.sources.import_report import ImportReport
-from aspects_db.pipeline.sources.spool import Stated
-from aspects_db.pipeline.sources.yfcc import photos_among, text_records
+from aspects_db.pipeline.tables import BadRow
+from aspects_db.pipeline.tables.files import is_packed
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH
-from aspects_db.progress import Progress
 
 SHARD_BYTES = 64_000_000
-_UNSPLITTABLE = (b"\x1f\x8b", b"BZh", b"SQLite format 3\0")
 
+Reader = Callable[[Reading, io.BufferedReader], Iterator[Record | BadRow]]
 Shard = tuple[int, int]
 """The first byte of a run of whole lines, and the byte after its last."""
 
@@ -27,7 +28,7 @@ def find_shards(path: Path) -> list[Shard]:
         return []
     size, cuts = path.stat().st_size, [0]
     with path.open("rb") as file:
-        if file.read(16).startswith(_UNSPLITTABLE):
+        if is_packed(start := file.read(16)) or start.startswith(b"SQLite"):
             return []
         while cuts[-1] + SHARD_BYTES < size:
             file.seek(cuts[-1] + SHARD_BYTES)
@@ -38,34 +39,29 @@ def find_shards(path: Path) -> list[Shard]:
 
 
 def read_shards(
-    path: Path,
-    shards: list[Shard],
-    pair_tags: Set[str],
-    report: ImportReport,
-    progress: Progress,
-    *,
-    mirror: bool,
-) -> Iterator[Stated]:
-    """As `read_yfcc`. A shard's line numbers are known only once those before it have ended."""
-    early: dict[int, tuple[list[Stated], ImportReport, int]] = {}
+    reading: Reading, path: Path, shards: list[Shard], read: Reader
+) -> Iterator[Record | BadRow]:
+    """A shard's line numbers are known only once those before it have ended."""
+    early: dict[int, tuple[list[Record | BadRow], ImportReport, int]] = {}
     done = lines = 0
-    work = partial(_read_shard, path.resolve(), pair_tags, mirror)
+    work = partial(_read_shard, path.resolve(), reading.options, reading.matcher, read)
     with closing(run_batches(work, shards)) as results:
         for number, result in results:
             early[number] = result
             while done in early:
-                photos, part, length = early.pop(done)
-                yield from (row._replace(line=lines + row.line) for row in photos)
-                report.add(part, lines)
+                rows, part, length = early.pop(done)
+                yield from (row._replace(line=lines + row.line) for row in rows)
+                reading.report.add(part)
                 done, lines = done + 1, lines + length
-                progress(f"Reading {path.name} (parts)", done, len(shards))
+                reading.progress(f"Reading {path.name} (parts)", done, len(shards))
 
 
 def _read_shard(
-    path: Path, pair_tags: Set[str], mirror: bool, shard: Shard
-) -> tuple[list[Stated], ImportReport, int]:
+    path: Path, options: Options, matcher: Matcher, read: Reader, shard: Shard
+) -> tuple[list[Record | BadRow], ImportReport, int]:
     with path.open("rb") as file:
         file.seek(shard[0])
         data = file.read(shard[1] - shard[0])
-    report, records = ImportReport(), text_records(io.BufferedReader(io.BytesIO(data)))
-    return list(photos_among(records, pair_tags, report, mirror)), report, data.count(b"\n")
+    reading = Reading([path], options, matcher)
+    rows = list(read(reading, io.BufferedReader(io.BytesIO(data))))
+    return rows, reading.report, data.count(b"\n")

@@ -1,0 +1,16 @@
+"""What `import` reads. A format is one file here, which yields records. The rest is shared."""
+
+from aspects_db.pipeline.sources.formats import (
+    coco,
+    flickr_export,
+    folder,
+    table,
+    visual_genome,
+    webdataset,
+    yfcc,
+)
+
+# In the order in which they are asked to recognise a file: the least particular last.
+_MODULES = flickr_export, webdataset, yfcc, visual_genome, coco, folder, table
+
+FORMATS = {module.FORMAT.name: module.FORMAT for module in _MODULES}
