@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -109,13 +109,13 @@ def save_photos(
     """Add or replace records, and return how many were new. Safe to repeat.
 
     A photo that is taken down is not added, nor changed, as another owner would bring it back.
-    `stored` is what `find_photos` gave for them in this transaction, if it was asked.
+    An import gives `stored`: what `find_photos` gave in this transaction, which it has merged in.
     """
     latest = {photo.key: photo for photo in batch}
     known = find_photos(connection, latest) if stored is None else stored
     taken = load_taken_down(connection)
     latest = {
-        key: photo
+        key: _with_labels(photo, known[key]) if stored is None and key in known else photo
         for key, photo in latest.items()
         if not taken.covers(*key, known.get(key, photo).owner)
     }
@@ -243,6 +243,16 @@ def forget_failures(
     for among in _among(keys):
         rows = select(photos.c.id).where(among)
         connection.execute(delete(downloads).where(downloads.c.photo.in_(rows), failed))
+
+
+def _with_labels(crawled: Photo, known: Photo) -> Photo:
+    """A live source knows nothing of the captions and annotations that a collection gave."""
+    if crawled.origin not in (Origin.FLICKR_API, Origin.COMMONS_API):
+        return crawled
+    caption, annotations = crawled.caption or known.caption, known.annotations
+    return replace(
+        crawled, caption=caption, annotations=annotations, origin=with_credit(crawled, known)
+    )
 
 
 def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:

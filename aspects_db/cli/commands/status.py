@@ -32,6 +32,7 @@ def status(all_pairs: bool, as_json: bool, failures: Path | None) -> None:
     from aspects_db.pipeline.rules.advice import why_unanswered
     from aspects_db.pipeline.rules.funnel import trace_funnel
     from aspects_db.pipeline.snapshot import take_snapshot
+    from aspects_db.pipeline.sources.import_history import why_import_again
     from aspects_db.pipeline.upkeep.disk import disk_use
 
     workspace = open_workspace()
@@ -47,7 +48,7 @@ def status(all_pairs: bool, as_json: bool, failures: Path | None) -> None:
     if workspace.spec.release.verified and not unapproved:
         needed = plan_release(snapshot, read_past(workspace), with_pending=False).answers
     gains = [] if snapshot.filtered.kept.any() else find_gains(workspace, snapshot)
-    notes = list(filter(None, [captions_not_kept(workspace, snapshot)]))
+    notes = [*filter(None, [captions_not_kept(workspace, snapshot)]), *why_import_again(workspace)]
     if as_json:
         review = {
             "agreement": agreement and asdict(agreement),
