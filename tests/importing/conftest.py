@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from aspects_db.db.photos import photos_by_row, scan_photos
+from aspects_db.pipeline.images.files import read_file
+from tests.support import cli
 
 
 @pytest.fixture
@@ -13,3 +17,23 @@ def stored(workspace):
             return {photo.photo_id: photo for photo in photos_by_row(connection, rows).values()}
 
     return stored
+
+
+@pytest.fixture
+def bring(workspace):
+    """Run `import`."""
+
+    def bring(*arguments, status=0, into=workspace):
+        return cli("-w", into.root, "import", *arguments, status=status)
+
+    return bring
+
+
+@pytest.fixture
+def pixels(workspace, stored):
+    """What each stored photo's file gives, by id."""
+
+    def pixels(workspace=workspace):
+        return {name: read_file(Path(photo.file)) for name, photo in stored(workspace).items()}
+
+    return pixels
