@@ -1,15 +1,16 @@
-"""What to tell the user of an import that found no pair, or few."""
+"""What to tell the user of an import that found no pair, or few that count."""
 
 import json
 import logging
 from collections.abc import Iterator
 from typing import Any
 
+from aspects_db.pipeline.rules.licenses import Admission, admission, read_license
 from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.sources.formats.reading import Format, Options
 from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.tables.rows import quoted
-from aspects_db.spec import Matching
+from aspects_db.spec import Matching, Spec
 from aspects_db.spec.matching import FIELDS
 from aspects_db.wording import counted
 
@@ -36,6 +37,21 @@ def advise(
             f"Looser matching finds more, and is wrong more often. Of the first "
             f"{counted(len(report.sample), kind.row)} without a pair, a key of [matching]{again} "
             "would give one to:" + "".join(f"\n  {count:,} with {key}" for count, key in gains)
+        )
+
+
+def warn_of_licenses(report: ImportReport, spec: Spec) -> None:
+    """A person's own photos mostly have all rights reserved, which no shipped spec admits."""
+    counts = report.licenses.most_common()
+    excluded = {text: n for text, n in counts if admission(text, spec) == Admission.EXCLUDED}
+    if 2 * sum(excluded.values()) > report.licenses.total():
+        commonest = read_license(next(iter(excluded)))
+        fix = "set filters.exclude_unknown_licenses to false"
+        if commonest.family:
+            fix = f"add {commonest.family[0]} to crawl.licenses"
+        log.warning(
+            "Most photos with a pair have a licence that the spec excludes, such as "
+            f"{quoted(commonest.name or 'unknown')}. If you may use them, {fix}."
         )
 
 

@@ -60,6 +60,7 @@ class ImportReport:
     rows_with_pair: int = 0
     without_pair: Examples = field(default_factory=Examples)
     sample: list[Photo] = field(default_factory=list, repr=False)  # the first without a pair
+    licenses: Counter[str] = field(default_factory=Counter)  # of the first rows with a pair
     rows_without_tags: int = 0  # of a correction, which leave their photos' tags alone
     derived_ids: int = 0
     loose_files: int = 0  # rows whose image is a file of its own
@@ -83,6 +84,8 @@ class ImportReport:
         for name in _SUMS:
             setattr(self, name, getattr(self, name) + getattr(part, name))
         self.left_out += part.left_out
+        if self.licenses.total() < SAMPLE:
+            self.licenses += part.licenses
         self.encoding = self.encoding or part.encoding
         self.sample += part.sample[: SAMPLE - len(self.sample)]
         for value, line in part.without_pair.lines.items():

@@ -20,7 +20,7 @@ from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.sources import inputs
 from aspects_db.pipeline.sources.formats import FORMATS
 from aspects_db.pipeline.sources.formats.reading import Format, Options, ReadAgain, Reading, Record
-from aspects_db.pipeline.sources.import_advice import advise
+from aspects_db.pipeline.sources.import_advice import advise, warn_of_licenses
 from aspects_db.pipeline.sources.import_history import History
 from aspects_db.pipeline.sources.import_report import NO_NOUN, SAMPLE, ImportReport
 from aspects_db.pipeline.sources.replacing import replace_all
@@ -89,6 +89,7 @@ def import_files(
     advise(
         parts[0].name + " and the rest" * (len(reports) > 1), parts[0].kind, options, matcher, total
     )
+    warn_of_licenses(total, workspace.spec)
     return {part.name: reports[part.name] for part in parts}
 
 
@@ -106,6 +107,7 @@ def import_frame(
     matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
     report = _import(workspace, part, options, matcher, 1, progress)
     advise(part.name, part.kind, options, matcher, report)
+    warn_of_licenses(report, workspace.spec)
     return report
 
 
@@ -263,6 +265,8 @@ def _matched(kind: Format, reading: Reading) -> Iterator[Record]:
             elif number in paired:
                 report.rows_with_pair += 1
                 record = record._replace(paired=True)
+                if report.rows_with_pair <= SAMPLE:
+                    report.licenses[record.photo.license or ""] += 1
             else:
                 report.without_pair.add(record.line, record.said)
                 if len(report.sample) < SAMPLE:

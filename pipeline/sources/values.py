@@ -70,7 +70,7 @@ def photo_id(text: str) -> str:
 
 def whole_number(text: str) -> str:
     """Undo the passing of a column of whole numbers through floats."""
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+    return text[:-2] if text.endswith((".0", ",0")) and text[:-2].isdigit() else text
 
 
 def split_list(text: str) -> list[str]:

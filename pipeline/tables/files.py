@@ -50,6 +50,27 @@ class _Reporting(io.RawIOBase):
         return count
 
 
+class _Unpacked(io.RawIOBase):
+    """Gives what it has at once, so that all that comes before any damage can be read."""
+
+    def __init__(self, unpacking: Any) -> None:
+        self._unpacking = unpacking
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return bool(self._unpacking.seekable())
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self._unpacking.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unpacking.read1(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 @contextmanager
 def open_bytes(path: File, progress: Progress = silent) -> Iterator[io.BufferedReader]:
     """The content, unpacked if it is compressed. Progress counts the bytes on disk."""
@@ -57,7 +78,7 @@ def open_bytes(path: File, progress: Progress = silent) -> Iterator[io.BufferedR
         with path.open("rb") as file:
             stream: io.BufferedReader = io.BufferedReader(_Reporting(file, path, progress), _BLOCK)
             unpacking = _unpacking(stream) if is_packed(stream.peek()) else None
-            yield io.BufferedReader(unpacking, _BLOCK) if unpacking else stream
+            yield io.BufferedReader(_Unpacked(unpacking), _BLOCK) if unpacking else stream
     except (*ZIP_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno:
             raise BadInput(f"Cannot read {path}: {error.strerror}.") from None

@@ -32,14 +32,20 @@ def test_the_command_offers_every_format():
 
 def pairs_by_image(workspace):
     with workspace.database.read() as connection:
-        photos = list(photos_by_row(connection, [row.id for row in scan_photos(connection)]).values())
+        photos = list(
+            photos_by_row(connection, [row.id for row in scan_photos(connection)]).values()
+        )
     links = Matcher.of(current_lexicon(workspace), workspace.spec).links_of(photos)
     found = links.groupby("photo")["pair"].agg(set)
     return {read_file(Path(photos[number].file)): pairs for number, pairs in found.items()}
 
 
-@pytest.mark.parametrize(("column", "kinds"), [("caption", writers.CAPTIONED), ("tags", writers.TAGGED)])
-def test_real_photos_have_the_same_pairs_in_each_format(bring, make_workspace, tmp_path, column, kinds):
+@pytest.mark.parametrize(
+    ("column", "kinds"), [("caption", writers.CAPTIONED), ("tags", writers.TAGGED)]
+)
+def test_real_photos_have_the_same_pairs_in_each_format(
+    bring, make_workspace, tmp_path, column, kinds
+):
     shots = writers.flickr8k(folder := corpus("flickr8k"), 60)
     found = {}
     for name, write in {"table": lambda *given: writers.table(*given, column), **kinds}.items():
@@ -135,9 +141,16 @@ def test_a_path_never_leaves_the_image_root_and_a_missing_one_is_named(bring, st
     (root := tmp_path / "root" / "train2017").mkdir(parents=True)
     for file in tmp_path / "secret.jpg", root / "a.jpg":
         file.write_bytes(b"pixels")
-    names = ["../secret.jpg", str(tmp_path / "secret.jpg"), "train2017\\..\\..\\secret.jpg", "b.jpg"]
+    names = [
+        "../secret.jpg",
+        str(tmp_path / "secret.jpg"),
+        "train2017\\..\\..\\secret.jpg",
+        "b.jpg",
+    ]
     images = [{"file_name": name} for name in names]
-    images += [{"file_name": f"{n}.jpg", "coco_url": f"http://127.0.0.1/train2017/{n}.jpg"} for n in "ac"]
+    images += [
+        {"file_name": f"{n}.jpg", "coco_url": f"http://127.0.0.1/train2017/{n}.jpg"} for n in "ac"
+    ]
     said = bring(*coco(tmp_path, *images), "--image-root", root.parent).stderr
     assert {name: one.file for name, one in stored().items()} == {"4": f"{root}/a.jpg", "5": None}
     assert said.count("leads outside") == 3
@@ -159,8 +172,13 @@ def test_unusable_coco_files(bring, tmp_path, content, message):
 
 
 def test_other_versions_of_visual_genome(bring, stored, tmp_path):
-    objects = [{"object_names": ["Dog", "hound"], "attributes": ["old ", "big"]}, {"names": ["cat"]}]
-    (path := tmp_path / "attributes.json").write_text(json.dumps([{"id": 1, "attributes": objects}]))
+    objects = [
+        {"object_names": ["Dog", "hound"], "attributes": ["old ", "big"]},
+        {"names": ["cat"]},
+    ]
+    (path := tmp_path / "attributes.json").write_text(
+        json.dumps([{"id": 1, "attributes": objects}])
+    )
     assert "image_data.json" in bring(path, "--format", "visual-genome", status=2).stderr
     (tmp_path / "image_data.json").write_text(json.dumps([{"id": 1, "url": URL, "flickr_id": 77}]))
     bring(path, "--format", "visual-genome")
@@ -182,5 +200,8 @@ def test_json_is_read_alike_in_blocks_of_any_size(tmp_path_factory, content, blo
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_items, "_BLOCK", block)
         assert list(json_items.read_items(path, encoding="utf-8")) == [
-            (key, item) for key, items in content.items() if isinstance(items, list) for item in items
+            (key, item)
+            for key, items in content.items()
+            if isinstance(items, list)
+            for item in items
         ]

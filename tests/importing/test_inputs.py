@@ -78,11 +78,16 @@ def test_names_that_lead_nowhere(bring, shards, stored, name, message):
     assert (SECRET in said, stored()) == (False, {})
 
 
-@pytest.mark.parametrize("write", [writers.parquet, writers.table, writers.coco, writers.own_photos, writers.flickr_export])
+@pytest.mark.parametrize(
+    "write",
+    [writers.parquet, writers.table, writers.coco, writers.own_photos, writers.flickr_export],
+)
 def test_a_store(bring, pixels, tmp_path, write):
     arguments = write(tmp_path / "in", SHOTS)
     fsspec.filesystem("memory").put(str(tmp_path / "in"), f"/{tmp_path.name}", recursive=True)
-    bring(*(str(one).replace(str(tmp_path / "in"), f"memory://{tmp_path.name}") for one in arguments))
+    bring(
+        *(str(one).replace(str(tmp_path / "in"), f"memory://{tmp_path.name}") for one in arguments)
+    )
     (tmp_path / "in").rename(tmp_path / "gone")
     assert sorted(pixels().values()) == sorted(JPEGS.values())
 

@@ -65,7 +65,9 @@ def test_each_place_for_metadata_gives_the_same_photo(bring, stored, folder):
 
 def test_what_else_a_folder_holds(bring, stored, folder, tmp_path):
     (exif := Image.Exif()).update({ExifTags.Base.Artist: "Ann", ExifTags.Base.Copyright: "4"})
-    entities = b'<!DOCTYPE a [<!ENTITY a "old dog">]>' + writers.xmp(["&a;"]).replace(b"&amp;", b"&")
+    entities = b'<!DOCTYPE a [<!ENTITY a "old dog">]>' + writers.xmp(["&a;"]).replace(
+        b"&amp;", b"&"
+    )
     files = {
         "camera.jpg": picture(exif=exif),
         "broken.jpg": picture(xmp=b"<x"),
@@ -96,7 +98,7 @@ def test_the_workspaces_own_images_are_not_imported(bring, stored, workspace, mo
 
 
 CHANGES = {
-    "101": {"file": "102_101_o.jpg", "name": "102", "description": "<b>Rex</b> &amp; me"},
+    "101": {"file": "102_101_o.jpg", "description": "<b>Rex</b> &amp; me"},
     "102": {"file": "102_9999999999_o.jpg", "original": "http://127.0.0.1/102_9999999999_o.jpg"},
     "103": {"privacy": "private", "original": "http://127.0.0.1/103_5ec4e7_o.jpg"},
     "104": {"privacy": "friend & family"},
@@ -120,6 +122,14 @@ def test_a_flickr_export(bring, stored, pixels, tmp_path, is_unpacked):
     assert pixels() == {one.id: one.jpeg for one in SHOTS if one.id in ("101", "102", "107")}
     first = stored()["101"]
     assert (first.source, first.owner, first.description) == ("flickr", "12@N00", "Rex & me")
-    assert (first.license, stored()["107"].tags) == ("All Rights Reserved", {"ab"})
-    assert "2 new" in bring(*folder.iterdir(), "--format", "flickr-export", "--include-private").stdout
+    assert (first.license, stored()["107"].tags) == ("Attribution License", {"ab"})
+    assert (
+        "2 new" in bring(*folder.iterdir(), "--format", "flickr-export", "--include-private").stdout
+    )
     assert stored()["103"].image_url is None
+
+
+def test_own_photos_whose_licence_the_spec_excludes(bring, tmp_path):
+    reserved = {"101": {"license": "All Rights Reserved"}}
+    said = bring(*writers.flickr_export(tmp_path / "export", SHOTS[:1], reserved)).stderr
+    assert "add 0 to crawl.licenses" in said

@@ -73,7 +73,9 @@ def test_derived_ids_are_stable_whatever_the_file_or_the_length(bring, stored, w
 
 def test_tags_in_a_second_file(bring, stored, write):
     table = write(f"photo_id,url\n1,{URL}1\n2,{URL}2\n3,{URL}3\n")
-    tags = write("photo_id\tkeyword\n2\tpark\n1.0\told dog\n9\tcat\n2\tbig dog\n", "keywords.tsv000")
+    tags = write(
+        "photo_id\tkeyword\n2\tpark\n1.0\told dog\n9\tcat\n2\tbig dog\n", "keywords.tsv000"
+    )
     assert "--tags-file" in bring(table, status=2).stderr
     bring(table, "--tags-file", tags)
     assert [one.tags for one in stored().values()] == [{"olddog"}, {"park", "bigdog"}, set()]
@@ -168,7 +170,9 @@ def test_a_huge_table_keeps_the_rows_that_name_a_noun(bring, stored, workspace, 
     edit_spec(workspace, '["big"]', '["big", "wet"]')
     assert notes() == []
     edit_spec(workspace, '"cat"]', '"cat", "barn"]')
-    assert notes() == [f'Import {command[0]} again: rows were left out before the spec had the noun "barn".']
+    assert notes() == [
+        f'Import {command[0]} again: rows were left out before the spec had the noun "barn".'
+    ]
     assert "2 new" in bring(*command).stdout
     assert notes() == []
 
@@ -189,7 +193,9 @@ def test_small_shards_of_a_huge_table(bring, stored, write, tmp_path, monkeypatc
 def test_photos_from_before_captions_were_kept(bring, stored, workspace, write, options, tags):
     store(workspace, [Photo("table", n, frozenset({"olddog"}), image_url=URL + n) for n in "01"])
     with workspace.database.write() as connection:
-        connection.execute(update(photos).where(photos.c.photo_id == "0").values(before_captions=True))
+        connection.execute(
+            update(photos).where(photos.c.photo_id == "0").values(before_captions=True)
+        )
     bring(write(captioned(["a big dog"] * 2)), "--text-column", "text", *options)
     assert [one.tags for one in stored().values()] == [tags, {"olddog"}]
     with workspace.database.read() as connection:

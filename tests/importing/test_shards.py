@@ -135,7 +135,11 @@ def test_a_folder_as_img2dataset_writes_it(bring, stored, pixels, tmp_path):
     [(4, 0, 2), (4, 100, 2), (4, 600, 2), (5, 0, 2), (5, 515, 2), (6, 0, 3), (6, 700, 3)],
 )
 def test_a_cut_shard_keeps_its_whole_samples(bring, pixels, shard, member, past, whole):
-    members = [(f"{n}.{kind}", data) for n in "1234" for kind, data in [("jpg", JPEGS[n]), ("txt", b"an old dog")]]
+    members = [
+        (f"{n}.{kind}", data)
+        for n in "1234"
+        for kind, data in [("jpg", JPEGS[n]), ("txt", b"an old dog")]
+    ]
     content = tar(*members)
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         end = archive.getmembers()[member].offset + past
@@ -154,7 +158,9 @@ def test_a_cut_compressed_shard(bring, pixels, tmp_path):
     assert pixels().items() < JPEGS.items()
 
 
-def test_odd_members_spoil_only_their_sample_and_nothing_is_unpacked(bring, pixels, shard, tmp_path):
+def test_odd_members_spoil_only_their_sample_and_nothing_is_unpacked(
+    bring, pixels, shard, tmp_path
+):
     (tmp_path / "secret.jpg").write_bytes(b"secret")
     members = [
         *[("../up.jpg", JPEGS["1"]), ("../up.txt", b"an old dog"), ("../._up.jpg", b"from a Mac")],

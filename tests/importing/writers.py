@@ -58,7 +58,11 @@ def table(folder, shots, column="tags"):
     _loose(folder / "images", shots)
     with (folder / "photos.csv").open("w", newline="") as file:
         rows = (
-            [one.id, f"images/{one.id}.jpg", ",".join(one.tags) if column == "tags" else one.captions]
+            [
+                one.id,
+                f"images/{one.id}.jpg",
+                ",".join(one.tags) if column == "tags" else one.captions,
+            ]
             for one in shots
         )
         csv.writer(file).writerows([["id", "file", column], *rows])
@@ -88,14 +92,18 @@ def webdataset(folder, shots, size=1000, ending="tar"):
         with TarWriter(str(folder / f"{number:05}.{ending}")) as shard:
             for key, one in enumerate(part):
                 text = "\n".join(one.captions)
-                shard.write({"__key__": f"{key:09}", "jpg": one.jpeg, "txt": text, "json": {"id": one.id}})
+                shard.write(
+                    {"__key__": f"{key:09}", "jpg": one.jpeg, "txt": text, "json": {"id": one.id}}
+                )
     return [folder, "--format", "webdataset"]
 
 
 def coco(folder, shots):
     content = {
         "annotations": [{"image_id": int(s.id), "caption": c} for s in shots for c in s.captions],
-        "images": [{"id": int(one.id), "file_name": f"{one.id}.jpg", "license": 1} for one in shots],
+        "images": [
+            {"id": int(one.id), "file_name": f"{one.id}.jpg", "license": 1} for one in shots
+        ],
         "licenses": [{"id": 1, "name": "Attribution License", "url": BY}],
     }
     images = _loose(folder / "train", shots)
@@ -110,7 +118,11 @@ def visual_genome(folder, shots):
     _loose(folder / "VG_100K_2", shots)
     labels = [{"image_id": int(one.id), "attributes": objects(one)} for one in shots]
     images = [
-        {"image_id": int(one.id), "url": f"http://127.0.0.1/VG_100K_2/{one.id}.jpg", "coco_id": None}
+        {
+            "image_id": int(one.id),
+            "url": f"http://127.0.0.1/VG_100K_2/{one.id}.jpg",
+            "coco_id": None,
+        }
         for one in shots
     ]
     (folder / "attributes.json").write_text(json.dumps(labels))
@@ -150,7 +162,7 @@ def flickr_export(folder, shots, changes=None):
                 "id": one.id,
                 "name": "",
                 "privacy": "public",
-                "license": "All Rights Reserved",
+                "license": "Attribution License",
                 "photopage": f"https://www.flickr.com/photos/12@N00/{one.id}/",
                 "tags": [{"tag": tag} for tag in one.tags],
             } | (changes or {}).get(one.id, {})

@@ -24,7 +24,9 @@ def tally(manifest: pd.DataFrame, *columns: str) -> Counter[tuple[Any, ...]]:
 def origins(record: Record, manifest: pd.DataFrame) -> set[str]:
     """How the photos that a release still has came to it."""
     on_flickr = manifest["source"] == "flickr"
-    impossible = set() if on_flickr.any() else {Origin.FLICKR_API, Origin.YFCC}
+    impossible = (
+        set() if on_flickr.any() else {Origin.FLICKR_API, Origin.YFCC, Origin.FLICKR_EXPORT}
+    )
     if not (manifest["source"] == "commons").any():
         impossible.add(Origin.COMMONS_API)
     if record.origins:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from aspects_db.db.photos import Origin
 from aspects_db.pipeline.release.audit import audit
 from aspects_db.pipeline.release.audit.shortcuts import upload_years
 from aspects_db.pipeline.release.card import facts, pictures
 from aspects_db.pipeline.release.card.markdown import plain, templates
+from aspects_db.pipeline.release.card.origins import say
 from aspects_db.pipeline.release.format import CARD_FILE, CELL, Record, licenses_of
-from aspects_db.pipeline.rules.licenses import FLICKR_NOTICE, count_licenses, describe_unshareable
+from aspects_db.pipeline.rules.licenses import count_licenses, describe_unshareable
 from aspects_db.pipeline.rules.splits import SPLITS
 from aspects_db.spec import cell_name
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
@@ -20,17 +20,6 @@ LOOPBACK = r"(?i)https?://(?:localhost|127\.[0-9.]+|\[::1\])[:/]"
 
 UNMEASURED = "The labels' precision was not measured."
 
-_UPLOADERS = "the tags that uploaders gave their own photos"
-_COMMONS = "the categories, titles and descriptions that volunteers wrote on Wikimedia Commons"
-_TABLES = "the tags or captions of imported tables"
-_NOTICES = {
-    Origin.FLICKR_API: FLICKR_NOTICE,
-    Origin.COMMONS_API: (
-        "Photos from Wikimedia Commons are thumbnails of the files there. A file's page may offer "
-        "further licences, or name limits other than copyright, such as the rights of people "
-        "shown. The Wikimedia Foundation does not endorse this dataset."
-    ),
-}
 _UNSEEN = (
     "A reviewer sees at most a sample of each pair, so the images may include offensive or private "
     "content."
@@ -96,6 +85,7 @@ def make_card(
         from_sandbox=crawled.str.match(LOOPBACK).any(),
         citation=citation(record),
         origins=facts.origins(record, manifest),
+        ways=say("way", facts.origins(record, manifest)),
         limits=limits(record, manifest),
         SIDES=SIDE_NAMES,
         SPLITS=SPLITS,
@@ -105,9 +95,7 @@ def make_card(
 
 
 def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
-    origins = facts.origins(record, manifest)
-    words = [_UPLOADERS] * bool(origins - {Origin.TABLE, Origin.COMMONS_API})
-    words += [_COMMONS] * (Origin.COMMONS_API in origins) + [_TABLES] * (Origin.TABLE in origins)
+    words = say("labels", facts.origins(record, manifest))
     labels = (
         f"The labels come from {', and from '.join(words)}. They are subjective, and some are "
         "wrong, ironic or about something outside the picture."
@@ -119,9 +107,8 @@ def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
 
 
 def notice(record: Record, manifest: pd.DataFrame) -> str:
-    """What is owed to each live source that was used. Empty where none was."""
-    origins = facts.origins(record, manifest)
-    return " ".join(text for origin, text in _NOTICES.items() if origin in origins)
+    """What is owed to each live source or collection that was used. Empty where none was."""
+    return " ".join(say("notice", facts.origins(record, manifest)))
 
 
 def citation(record: Record) -> str:

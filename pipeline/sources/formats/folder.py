@@ -42,7 +42,7 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
             values.listed_tags(keywords := ",".join(said["keywords"])),
             title=next(iter(said["title"]), None),
             owner=owner,
-            license=strictest(*_known(said["license"]) or _known(terms) or terms[-1:]),
+            license=strictest(*_known(said["license"]) or _known(terms) or _words(terms)[-1:]),
             file=address,
             owner_name=owner,
             origin=Origin.FOLDER.value,
@@ -72,8 +72,12 @@ def _id_of(name: str) -> str:
 
 
 def _known(terms: list[str]) -> list[str]:
+    return [text for text in _words(terms) if read_license(text).known]
+
+
+def _words(terms: list[str]) -> list[str]:
     """A bare number, as a year, is not Flickr's id here."""
-    return [text for text in terms if not text.isdigit() and read_license(text).known]
+    return [text for text in terms if any(map(str.isalpha, text))]
 
 
 def _recognises(file: File, start: bytes) -> object:

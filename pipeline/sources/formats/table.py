@@ -113,6 +113,8 @@ def _check_positions(options: Options) -> None:
 def _advise(header: Sequence[str], options: Options) -> str:
     if options.no_header:
         return "Give the url or file, and the tags or captions, as in --column url=2."
+    if "\t" in (line := ",".join(header)):  # with no heading to go by, commas may have parted it
+        header = line.split("\t")
     if urls := [at for at, cell in enumerate(header, 1) if values.is_web_address(cell)]:
         others = [at for at in range(1, len(header) + 1) if at not in urls]
         text = max(others, key=lambda at: header[at - 1].count(" "), default=1)
