@@ -1,19 +1,25 @@
 """Finding the photos that a query matches."""
 
+import html
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from zlib import crc32
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from aspects_db.sandbox.photos import SandboxPhoto
 from aspects_db.spec import clean_tag
+from aspects_db.spec.words import WORD, spelling
 
 Rows = NDArray[np.intp]
 _UNKNOWN_LICENSE = -1
+_MARKUP = re.compile(r"<[^<>]*>")
+_WORD = regex.compile(WORD)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Query:
     owner: str | None
     videos: bool | None
     content_types: Collection[int]
+    text: str = field(default="", repr=False)
+    stemming: bool = field(default=False, repr=False)
 
 
 class Index:
@@ -44,6 +52,7 @@ class Index:
             for tag in photo.tags:
                 by_tag[clean(tag)].append(row)
         self._by_tag = {tag: np.array(rows) for tag, rows in by_tag.items()}
+        self._by_word: dict[bool, dict[str, Rows]] = {}  # made by the first search of text
         self.uploaded = np.array([p.uploaded for p in self.photos], np.int64)
         self._license = np.array(
             [_UNKNOWN_LICENSE if p.license is None else p.license for p in self.photos], np.int32
@@ -62,6 +71,9 @@ class Index:
                 wanted &= self._tagged(tags)
         if query.without_tags:
             wanted &= ~self._tagged(query.without_tags)
+        for term in query.text.split():
+            having = self._worded(term, query.stemming)
+            wanted &= ~having if term.startswith("-") else having
         rows: Rows = np.flatnonzero(wanted[start:stop]) + start
         if query.owner is not None:
             rows = rows[np.isin(rows, self.by_owner.get(query.owner, []))]
@@ -78,6 +90,33 @@ class Index:
         for tag in tags:
             found[self._by_tag.get(tag, [])] = True
         return found
+
+    def _worded(self, term: str, stemming: bool) -> NDArray[np.bool]:
+        """Whether each word of the term is somewhere in a photo's title, description or tags."""
+        if stemming not in self._by_word:
+            by_word = defaultdict(list)
+            for row, photo in enumerate(self.photos):
+                described = html.unescape(_MARKUP.sub(" ", photo.description))
+                said = [photo.title, described, *photo.tags, *map(clean_tag, photo.tags)]
+                for word in _words(" ".join(said), stemming):
+                    by_word[word].append(row)
+            self._by_word[stemming] = {word: np.array(rows) for word, rows in by_word.items()}
+        words, held = _words(term, stemming), np.zeros(len(self.photos), np.int32)
+        for word in words:
+            held[self._by_word[stemming].get(word, [])] += 1
+        return np.equal(held, len(words))
+
+
+def _words(text: str, stemming: bool) -> set[str]:
+    words = set(_WORD.findall(spelling(text)))
+    return set(map(_stem, words)) if stemming else words
+
+
+@cache
+def _stem(word: str) -> str:
+    from nltk.stem import PorterStemmer
+
+    return str(PorterStemmer().stem(word))
 
 
 def fixed_draw(seed: int, purpose: str, photo_id: str) -> float:

@@ -57,6 +57,9 @@ class Quirks:
     past_max_tags: Literal["error", "ignore"] = "error"
     """More tags than `max_tags` give error 1, or those past it are silently ignored."""
 
+    stemming: bool = False
+    """A search of text takes "dog" and "dogs" for one word. Whether Flickr does is unknown."""
+
     chunked_images: bool = False
     """Images come with no Content-Length."""
 

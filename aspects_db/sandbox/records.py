@@ -74,7 +74,7 @@ def info_reply(photo: SandboxPhoto) -> Record:
         "rotation": 0,
         "media": photo.media,
         "title": {"_content": photo.title},
-        "description": {"_content": ""},
+        "description": {"_content": photo.description},
         "visibility": {"ispublic": 1, "isfriend": 0, "isfamily": 0},
         "dates": {"posted": uploaded, "taken": _taken(photo), "lastupdate": uploaded},
         "usage": {"candownload": 1, "canblog": 0, "canprint": 0, "canshare": 1},
@@ -123,7 +123,7 @@ def _search_record(
     if "views" in extras:
         record["views"] = "0"
     if "description" in extras:
-        record["description"] = {"_content": ""}
+        record["description"] = {"_content": photo.description}
     if photo.owner is None:
         del record["owner"]
     elif "owner_name" in extras:

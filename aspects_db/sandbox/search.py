@@ -47,7 +47,8 @@ def search(
     matches = len(rows)
     if quirks.omission:
         rows = rows[np.random.default_rng(chance.getrandbits(64)).random(matches) > quirks.omission]
-    start, stop = _page_bounds(min(page, last_page), per_page, quirks, f"{quirks.seed} {query}")
+    layout = f"{quirks.seed} {query}{query.text}"
+    start, stop = _page_bounds(min(page, last_page), per_page, quirks, layout)
     # The overlap alone is never a page: past the last photo, pages are empty.
     shown = rows[: quirks.cap][start:stop]
     if page > 1 and len(shown) <= _overlap(per_page, quirks):
@@ -59,8 +60,6 @@ def search(
 
 
 def _read_query(arguments: Mapping[str, str], quirks: Quirks) -> Query:
-    if "text" in arguments:
-        raise Refusal(18, "The sandbox searches by tags, not by text")
     terms = [term.strip() for term in arguments.get("tags", "").split(",") if clean_tag(term)]
     all_tags = arguments.get("tag_mode") == "all"
     limit = _MAX_ALL_TAGS if all_tags else quirks.max_tags
@@ -79,8 +78,11 @@ def _read_query(arguments: Mapping[str, str], quirks: Quirks) -> Query:
         owner=arguments.get("user_id") or None,
         videos={"photos": False, "videos": True}.get(arguments.get("media", "")),
         content_types=_numbers(arguments.get("content_types", "")),
+        text=arguments.get("text", "").strip(),
+        stemming=quirks.stemming,
     )
-    if not (query.tags or query.licenses or query.owner) and earliest is None and latest is None:
+    limits = query.tags or query.text or query.licenses or query.owner
+    if not limits and earliest is None and latest is None:
         raise Refusal(3)
     return query
 

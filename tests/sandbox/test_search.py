@@ -54,7 +54,6 @@ def test_search(serve, arguments, expected):
         ({"user_id": "nobody"}, 2),
         ({"tags": None}, 3),
         ({"min_upload_date": "yesterday"}, 18),
-        ({"text": "dog"}, 18),
         ({"method": "flickr.photos.upload"}, 112),
     ],
 )
@@ -67,6 +66,31 @@ def test_refusals(serve, arguments, code):
 
 def test_an_empty_sandbox_finds_nothing(serve):
     assert serve([]).search() == {"page": 1, "pages": 0, "perpage": 100, "total": 0, "photo": []}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stemming", "expected"),
+    [
+        ({"text": "old dog"}, False, [4, 3, 2, 1]),
+        ({"text": "old dog"}, True, [5, 4, 3, 2, 1]),
+        ({"text": "dogs -dog"}, False, [5]),
+        ({"text": "dogs -dog"}, True, []),
+        ({"text": "olddog"}, False, [6, 4]),
+        ({"text": "href"}, False, []),
+        ({"text": "dog", "tags": "old"}, False, [3]),
+    ],
+)
+def test_text_is_words_anywhere(serve, arguments, stemming, expected):
+    said = [
+        {"title": "Old, old DOG"},
+        {"title": "The dog", "description": 'in the <a href="x">old</a> barn'},
+        {"tags": ["old", "dog"]},
+        {"tags": ["old dog"]},
+        {"title": "Old dogs"},
+        {"title": "#olddog"},
+    ]
+    photos = [SandboxPhoto(str(n), uploaded=n, **fields) for n, fields in enumerate(said, 1)]
+    assert serve(photos, stemming=stemming).ids(**{"tags": ""} | arguments) == expected
 
 
 def test_records_have_the_keys_and_types_of_a_recorded_reply(serve):
