@@ -84,7 +84,7 @@ class Crawl:
 @dataclass(frozen=True)
 class Batch:
     id: int
-    tags: tuple[str, ...]
+    tags: tuple[str, ...]  # or other terms, such as "title:old:dogs", which coverage treats alike
     licenses: tuple[int, ...]
     since: int
     careful: bool = False
@@ -125,8 +125,7 @@ def begin_crawl(
     connection.execute(delete(crawl_replies).where(crawl_replies.c.batch != COMMONS_BATCH))
     connection.execute(delete(crawl_coverage).where(_OF_FLICKR))
     connection.execute(insert(crawls).values(asdict(crawl)))
-    if batches:
-        connection.execute(insert(crawl_batches), [asdict(batch) for batch in batches])
+    _insert_batches(connection, batches)
     _insert_coverage(connection, coverage)
 
 
@@ -145,6 +144,18 @@ def next_batch(connection: Connection) -> Batch | None:
     if row is None:
         return None
     return Batch(row.id, tuple(row.tags), tuple(row.licenses), row.since, row.careful)
+
+
+def replace_batch(connection: Connection, batch: Batch, others: Sequence[Batch]) -> None:
+    connection.execute(delete(crawl_batches).where(crawl_batches.c.id == batch.id))
+    _insert_batches(connection, others)
+
+
+def left_over(connection: Connection, after: int, before: int) -> list[Batch]:
+    """The batches between these two that did not cover all their terms, with just those terms."""
+    between = crawl_batches.c.id.between(after + 1, before - 1)
+    rows = connection.execute(select(crawl_batches).where(between).order_by(crawl_batches.c.id))
+    return [Batch(r.id, tuple(r.capped), tuple(r.licenses), r.since) for r in rows if r.capped]
 
 
 def doubt_batches(connection: Connection, first: int, last: int) -> None:
@@ -203,6 +214,11 @@ def stored_reply(connection: Connection, batch: int, request: str) -> dict[str, 
 
 def store_reply(connection: Connection, batch: int, request: str, reply: dict[str, Any]) -> None:
     connection.execute(insert(crawl_replies).values(batch=batch, request=request, reply=reply))
+
+
+def _insert_batches(connection: Connection, batches: Sequence[Batch]) -> None:
+    if batches:
+        connection.execute(insert(crawl_batches), [asdict(batch) for batch in batches])
 
 
 def _insert_coverage(connection: Connection, coverage: Coverage) -> None:

@@ -1,6 +1,7 @@
 """Populations and specs for crawling, and what a crawl stored."""
 
 import random
+from dataclasses import replace
 
 import tomlkit
 
@@ -26,12 +27,18 @@ def uploads(count, tags=TAGS, first_id=1, start=FIRST_UPLOAD, end=LAST_UPLOAD, *
     ]
 
 
+def said(count, titles, first_id, **fields):
+    """Likewise with one of the titles each, and no tags."""
+    photos = uploads(count, titles, first_id, **fields)
+    return [replace(photo, title=photo.tags[0], tags=[]) for photo in photos]
+
+
 def edited(workspace, **tables):
     """The workspace after a change to its spec, as in `crawl={"max_per_pair": 9}`."""
     path = workspace.root / "aspects.toml"
     spec = tomlkit.parse(path.read_text())
     for table, values in tables.items():
-        spec[table].update(values)
+        spec.setdefault(table, {}).update(values)
     path.write_text(tomlkit.dumps(spec))
     return Workspace.open(workspace.root)
 

@@ -1,10 +1,12 @@
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from aspects_db.pipeline.upkeep.doctor import examining
 from aspects_db.sandbox import Quirks, faults
+from aspects_db.sandbox.index import Index
 from tests.flickr.support import edited, stored, uploads
 from tests.support import SPEC, cli
 
@@ -43,6 +45,26 @@ def test_all_is_well(workspace, serve):
 def test_notices_how_search_behaves(workspace, serve, quirks, expected):
     serve(uploads(200), quirks)
     assert troubles(workspace.root, int("failed" in expected.values()))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("misread", "expected"),
+    [
+        (lambda query: query, {}),
+        (lambda query: replace(query, text=query.text.replace("-", "")), {"text search": "failed"}),
+        (lambda query: replace(query, text=""), {"text search": "warning"}),
+        (lambda query: replace(query, all_tags=False), {"separate tags": "warning"}),
+    ],
+)
+def test_notices_how_text_and_all_tags_are_searched(
+    workspace, serve, monkeypatch, misread, expected
+):
+    find = Index.find
+    monkeypatch.setattr(Index, "find", lambda index, query: find(index, misread(query)))
+    serve(uploads(20, title="Asleep in the garden"))
+    edited(workspace, matching={"fields": ["tags", "title"], "separate_tags": True})
+    found, output = troubles(workspace.root, int("failed" in expected.values()))
+    assert (found, len(output.splitlines())) == (expected, 14)
 
 
 def test_a_missing_or_refused_key(workspace, serve, monkeypatch):

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from aspects_db.pipeline.sources.flickr import crawl, surveying
 from aspects_db.pipeline.sources.flickr.surveying import survey
 from aspects_db.sandbox import Quirks
-from tests.flickr.support import edited, stored, uploads
+from tests.flickr.support import edited, said, stored, uploads
 from tests.support import cli
 
 
@@ -52,6 +54,43 @@ def test_a_large_lexicon_is_sampled_from_every_side(workspace, serve, monkeypatc
     assert (found.calls, found.tags_asked, found.tags) == (2, 8, 12)
     assert len(found.licensed.likely) == 4
     assert found.licensed.photos == pytest.approx(1200, rel=0.15)
+
+
+def of_each_kind():
+    separate = uploads(70, ["tiny"], first_id=5000) + uploads(60, ["big"], first_id=6000)
+    return [
+        *uploads(80, ["olddog"], title="An old dog"),
+        *uploads(60, ["newdogs"], first_id=1000),
+        *said(90, ["Old cat"], first_id=2000),
+        *said(55, ["Young cats"], first_id=3000),
+        *said(30, ["Rex"], first_id=4000, description="Our <b>big</b> cat"),
+        *(replace(photo, tags=[*photo.tags, "dog"]) for photo in separate),
+    ]
+
+
+def test_each_kind_with_what_it_adds_to_those_that_are_on(workspace, serve):
+    serve(of_each_kind())
+    workspace = edited(workspace, matching={"plurals": True})
+    assert list(survey(workspace).kinds) == ["joined tags", "plural tags"]
+    output = cli("-w", workspace.root, "survey", "--all-kinds").stdout
+    rows = [" ".join(line.split()) for line in output.splitlines()]
+    start = rows.index("joined tags on 80 1 0")
+    assert rows[start + 1 : start + 5] == [
+        "plural tags on 60 1 1",
+        "titles off 145 4 2",
+        "descriptions off 30 4 1",
+        "separate tags off 130 4 2",
+    ]
+    assert "photos to crawl 140 140" in rows
+
+
+def test_foresees_the_calls_of_narrower_searches(workspace, serve):
+    serve([*of_each_kind(), *said(2400, ["Old cat", "Cat and dog"], first_id=10_000)])
+    matching = {"fields": ["tags", "title", "description"], "synonyms": {"dog": ["pup"]}}
+    found = survey(workspace := edited(workspace, matching=matching)).licensed
+    report = crawl(workspace)
+    assert found.calls == pytest.approx(report.calls, abs=2)
+    assert found.photos == pytest.approx(report.new_photos, rel=0.1)
 
 
 def test_the_command(workspace, serve):

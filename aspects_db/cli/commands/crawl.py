@@ -57,17 +57,33 @@ def _print_crawl(report: "Crawled", settings: "Crawl") -> None:
 
 
 @click.command()
-def survey() -> None:
+@click.option(
+    "--all-kinds", is_flag=True, help="Also estimate the searches that [matching] leaves off."
+)
+def survey(all_kinds: bool) -> None:
     """Estimate which cells will survive, and what a crawl will cost.
 
-    It makes a few hundred searches at most, and stores no photos.
+    It makes up to 400 searches for joined tags and 200 for each other kind, and stores no photos.
     """
     from aspects_db.pipeline.sources.flickr import surveying
 
     workspace = open_workspace()
     with progress_bars() as progress:
-        found = surveying.survey(workspace, progress=progress)
+        found = surveying.survey(workspace, all_kinds=all_kinds, progress=progress)
     _print_cells(found)
+    print_table(
+        ["Kind of search", "in the spec", "photos added", "API calls", "likely cells"],
+        (
+            [str(kind), "on" if one.on else "off", one.photos, one.calls, one.likely]
+            for kind, one in found.kinds.items()
+        ),
+    )
+    click.echo("Each adds to those above it that are on, under your licences. ", nl=False)
+    click.echo(
+        "Choose them in [matching].\n"
+        if all_kinds
+        else "`aspects-db survey --all-kinds` adds any that [matching] leaves off.\n"
+    )
     names = ["likely cells", "photos to crawl", "images in a release", "API calls"]
     names += ["hours of API budget", "hours of downloads", "disk, GB"]
     print_table(

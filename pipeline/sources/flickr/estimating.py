@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from aspects_db.db.photos import Photo, in_chunks
 from aspects_db.pipeline.rules.licenses import LICENSES
@@ -19,12 +20,34 @@ _TELLING_ROWS = 25
 _ANY_LICENSE = tuple(LICENSES)
 
 
+@dataclass(frozen=True)
+class Amount:
+    photos: float = 0
+    usable: float = 0  # within filters.max_per_owner
+    owners: float = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(
+            self.photos + other.photos, self.usable + other.usable, self.owners + other.owners
+        )
+
+    def times(self, factor: float) -> "Amount":
+        return Amount(self.photos * factor, self.usable * factor, self.owners * factor)
+
+
 class Estimate(NamedTuple):
     """A tag's photos on one page, each of which stands for `weight` photos on Flickr."""
 
     shown: int
     owners: Counter[str]
     weight: float
+
+    @classmethod
+    def of(cls, shown: Sequence[Photo], weight: float) -> Self:
+        return cls(len(shown), Counter(photo.owner for photo in shown if photo.owner), weight)
+
+    def amount(self, per_owner: int) -> Amount:
+        return Amount(self.photos, self.photos_within(per_owner), self.distinct_owners)
 
     @property
     def photos(self) -> int:
@@ -63,9 +86,7 @@ def estimate_tags(
         jobs = jobs[: MOST_CALLS - made]
         planned = made + len(jobs)
         for query in jobs:
-            # The newest photos would be a poorer sample: one season, and a few bulk uploads.
-            request = Request(query, "interestingness-desc")
-            page, _ = search(client, request, spec.crawl.image_size)
+            page = sample_page(client, spec, query)
             _note(page, query, by_filter[query.licenses])
             if query.licenses != licenses:
                 _note(page, Query(query.tags, licenses), by_filter[licenses])
@@ -81,15 +102,24 @@ def estimate_tags(
     return by_filter[licenses], by_filter[_ANY_LICENSE]
 
 
-def _note(page: Page, query: Query, estimates: Estimates) -> None:
+def sample_page(client: Client, spec: Spec, query: Query, *, descriptions: bool = False) -> Page:
+    # The newest photos would be a poorer sample: one season, and a few bulk uploads.
+    request = Request(query, "interestingness-desc")
+    return search(client, request, spec.crawl.image_size, descriptions=descriptions)[0]
+
+
+def weigh(page: Page) -> tuple[list[Photo], float]:
+    """Its photos, and how many on Flickr each stands for."""
     rows: dict[str, Photo] = {photo.photo_id: photo for photo in page.photos}
     # A total a little above a page that is not full is more likely wrong than the page is short.
     whole = not page.full and page.total <= 1.1 * len(rows)
-    weight = 1 if whole else max(page.total / max(len(rows), 1), 1)
-    matching = [photo for photo in rows.values() if query.matches(photo)]
+    return list(rows.values()), 1 if whole else max(page.total / max(len(rows), 1), 1)
+
+
+def _note(page: Page, query: Query, estimates: Estimates) -> None:
+    photos, weight = weigh(page)
+    matching = [photo for photo in photos if query.matches(photo)]
     for tag in query.tags:
-        shown = [photo for photo in matching if tag in photo.tags]
-        owners = Counter(photo.owner for photo in shown if photo.owner)
-        estimate = Estimate(len(shown), owners, weight)
+        estimate = Estimate.of([photo for photo in matching if tag in photo.tags], weight)
         if tag not in estimates or weight < estimates[tag].weight:
             estimates[tag] = estimate

@@ -1,11 +1,15 @@
 """A row of a search reply, as a photo record."""
 
+import html
 import re
 import sys
 from typing import Any
 from urllib.parse import quote
 
+from bs4 import BeautifulSoup
+
 from aspects_db.db.photos import Origin, Photo
+from aspects_db.pipeline.rules.language import MAX_TEXT
 from aspects_db.pipeline.rules.licenses import flickr_license
 from aspects_db.spec import clean_tag
 
@@ -25,6 +29,7 @@ _SIZES = {
     2048: "url_k",
 }
 _ORIGINAL = re.compile(r"_o\.\w+$")
+_LINE_BREAK = re.compile(r"</?(?:br|p|blockquote)\s*/?>", re.IGNORECASE)
 _MACHINE_TAG = re.compile(r"\w+:\w+=")
 
 
@@ -49,6 +54,7 @@ def read_photo(row: dict[str, Any], image_size: int) -> Photo:
         image_url=_image_url(row, image_size),
         owner_name=_text(row.get("ownername")),
         origin=Origin.FLICKR_API.value,
+        description=_description(row.get("description")),
     )
 
 
@@ -61,6 +67,16 @@ def read_number(value: object) -> int | None:
 def _text(value: object) -> str | None:
     # JSON can carry half of a surrogate pair, which the database cannot.
     return None if value in (None, "") else str(value).encode(errors="replace").decode()
+
+
+def _description(value: object) -> str | None:
+    """Flickr gives it as HTML, in which a new line is a line break."""
+    markup = _text(value.get("_content") if isinstance(value, dict) else value) or ""
+    if "<" in markup:
+        text = BeautifulSoup(_LINE_BREAK.sub("\n", markup), "html.parser").get_text()
+    else:
+        text = html.unescape(markup)
+    return text.strip()[:MAX_TEXT] or None
 
 
 def _tag(token: str) -> str:

@@ -6,9 +6,9 @@ depends on the pair's photos alone, so every way of finding them gives the same 
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from aspects_db.db.photos import Photo
 from aspects_db.pipeline.sources.flickr.search import FOREVER
@@ -61,8 +61,15 @@ class Sample(NamedTuple):
 class Cap:
     per_pair: int
     per_owner: int  # 0 for none
+    held: Counter[str | None] = field(default_factory=Counter, repr=False)  # photos, by owner
 
-    def counts(self, owner: str | None, owners: Counter[str]) -> bool:
+    def after(self, held: Counter[str | None]) -> Self:
+        """What is left for a pair that has these photos."""
+        limited = (n - self.per_owner for owner, n in held.items() if owner and self.per_owner)
+        counted = held.total() - sum(max(excess, 0) for excess in limited)
+        return replace(self, per_pair=max(self.per_pair - counted, 0), held=held)
+
+    def counts(self, owner: str | None, owners: Counter[str | None]) -> bool:
         """Note one more photo of a pair, and say whether it counts towards the pair's cap."""
         if owner is None or not self.per_owner:
             return True
@@ -78,7 +85,7 @@ class Cap:
             if (photo.uploaded or 0) > unsearched.ends.get(period, -1):
                 queues[period].append(photo)
         sample, room = Sample([], set()), self.per_pair
-        owners: Counter[str] = Counter()
+        owners = self.held.copy()
         for turn in count():
             if all(turn >= len(queue) for queue in queues.values()):
                 sample.wanting.update(unsearched.ends)

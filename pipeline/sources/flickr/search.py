@@ -32,10 +32,46 @@ class Query:
     def matches(self, photo: Photo) -> bool:
         """What a photo's record does not say is not held against it."""
         return (
-            not photo.tags.isdisjoint(self.tags)
+            self._has_terms(photo)
             and read_license(photo.license).flickr_id in (None, *self.licenses)
             and (photo.uploaded is None or self.start <= photo.uploaded <= self.end)
         )
+
+    @property
+    def arguments(self) -> dict[str, str | int]:
+        return {"tags": ",".join(self.tags), "tag_mode": "any"}
+
+    def gist(self, photo: Photo) -> Photo:
+        """As much of it as `matches` reads."""
+        return photo
+
+    def _has_terms(self, photo: Photo) -> bool:
+        return not photo.tags.isdisjoint(self.tags)
+
+
+class AllTags(Query):
+    """Its one entry in `tags` is a list, as "old,dog", and a photo needs all of that."""
+
+    @property
+    def arguments(self) -> dict[str, str | int]:
+        return {"tags": self.tags[0], "tag_mode": "all"}
+
+    def _has_terms(self, photo: Photo) -> bool:
+        return photo.tags.issuperset(self.tags[0].split(","))
+
+
+class Text(Query):
+    """Its one entry in `tags` is words to find anywhere in the title, description and tags."""
+
+    @property
+    def arguments(self) -> dict[str, str | int]:
+        return {"text": self.tags[0]}
+
+    def gist(self, photo: Photo) -> Photo:
+        return Photo(*photo.key, frozenset(), license=photo.license, uploaded=photo.uploaded)
+
+    def _has_terms(self, photo: Photo) -> bool:
+        return True  # only Flickr knows how it reads text
 
 
 @dataclass(frozen=True)
@@ -71,17 +107,18 @@ class TooDeep(Exception):
     """The page lies beyond what Flickr will show of a query."""
 
 
-def search(client: Client, request: Request, image_size: int) -> tuple[Page, Reply]:
+def search(
+    client: Client, request: Request, image_size: int, *, descriptions: bool = False
+) -> tuple[Page, Reply]:
     """The page, and the reply that it was read from."""
     query = request.query
     arguments: dict[str, str | int] = {
-        "tags": ",".join(query.tags),
-        "tag_mode": "any",
+        **query.arguments,
         "license": ",".join(map(str, query.licenses)),
         "safe_search": 1,
         "media": "photos",
         "content_types": 0,
-        "extras": extras(image_size),
+        "extras": extras(image_size) + (",description" if descriptions else ""),
         "sort": request.sort,
         "page": request.page,
         "per_page": request.per_page,

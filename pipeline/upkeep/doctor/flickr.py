@@ -10,7 +10,8 @@ from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.images import download
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.planner import OVERLAP
-from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
+from aspects_db.pipeline.sources.flickr.search import AllTags, Page, Query, Request, Text, search
+from aspects_db.pipeline.sources.flickr.terms import FLICKR_TEXT
 from aspects_db.pipeline.sources.flickr.walking import adds_up
 from aspects_db.pipeline.upkeep.doctor.checks import (
     ATTEMPTS,
@@ -61,6 +62,10 @@ class _Probes:
             yield attempt("tags per query", lambda: self._many_tags(commonest))
             yield attempt("order and totals", lambda: self._exactness(query, page))
             yield attempt("upload dates", lambda: self._window(query, photos[len(photos) // 2]))
+            if set(FLICKR_TEXT) & set(self._spec.matching.fields):
+                yield attempt("text search", lambda: self._text(photos))
+            if self._spec.matching.separate_tags:
+                yield attempt("separate tags", lambda: self._all_tags(photos))
             yield from _downloads(photos[:DOWNLOADS])
 
     def _search(self, query: Query) -> Page:
@@ -112,6 +117,44 @@ class _Probes:
             "Not exact. A crawl will check some searches twice; allow it a third more calls.",
         )
 
+    def _text(self, photos: list[Photo]) -> Check:
+        """Two words of a known title, out of their order, with and without one that it lacks."""
+        titles = ((photo, _long_words(photo.title or "")) for photo in photos)
+        if not (chosen := next((one for one in titles if len(one[1]) > 1), None)):
+            return Check("warning", "text search", "Untested, as no photo found has a fit title.")
+        photo, (first, *_, last) = chosen
+        if not self._lists(photo, Text, f"{last} {first} -{UNUSED_WORD}"):
+            finding = (
+                f'A search for "{last} {first}" missed photo {photo.photo_id}, whose title has '
+                "both words, so a crawl would miss photos. Take the text fields out of "
+                "matching.fields."
+            )
+            return Check("failed", "text search", finding)
+        if any(self._lists(photo, Text, f"{first} {more}") for more in (UNUSED_WORD, f"-{last}")):
+            finding = "It lists photos that it should not, so it takes more calls. See `survey`."
+            return Check("warning", "text search", finding)
+        return Check("ok", "text search", 'It needs every word, in any order, and "-" excludes.')
+
+    def _all_tags(self, photos: list[Photo]) -> Check:
+        photo = max(photos, key=lambda photo: sum(map(str.isalnum, photo.tags)))
+        tags = sorted(filter(str.isalnum, photo.tags))[:2]
+        if not self._lists(photo, AllTags, ",".join(tags)):
+            finding = (
+                f"A search for two of photo {photo.photo_id}'s tags missed it, so a crawl would "
+                "miss photos. Turn matching.separate_tags off."
+            )
+            return Check("failed", "separate tags", finding)
+        if self._lists(photo, AllTags, f"{tags[0]},{UNUSED_WORD}"):
+            finding = "It lists photos that lack a tag, so it takes more calls. See `survey`."
+            return Check("warning", "separate tags", finding)
+        return Check("ok", "separate tags", "A search for all of two tags needs both.")
+
+    def _lists(self, photo: Photo, kind: type[Query], term: str) -> bool:
+        """Among the uploads of those minutes, so that one page holds them all."""
+        date = photo.uploaded or 0
+        query = kind((term,), self._licenses, date - _HARMLESS_LEAK, date + _HARMLESS_LEAK)
+        return photo.photo_id in self._search(query).ids
+
     def _window(self, query: Query, photo: Photo) -> Check:
         second = photo.uploaded or 0
         shown = self._search(replace(query, start=second, end=second))
@@ -124,6 +167,12 @@ class _Probes:
             return Check("ok", "upload dates", "A search keeps to its dates, both ends included.")
         advice = "so a crawl may miss some photos. Follow it with `crawl --full`."
         return Check("warning", "upload dates", f"{problem}, {advice}")
+
+
+def _long_words(title: str) -> list[str]:
+    """A search may ignore short and common words."""
+    words = (word for word in title.lower().split() if word.isascii() and word.isalpha())
+    return list(dict.fromkeys(word for word in words if len(word) > 4))
 
 
 def _records(page: Page, matching: list[Photo]) -> Check:
