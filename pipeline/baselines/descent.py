@@ -53,7 +53,7 @@ def descend(
 ) -> Descent:
     """Run AdamW on the `loss` of batches of train, and keep the weights that `judge` likes best.
 
-    It is asked after each round of about `round_size` images.
+    It is asked after each round of about `round_size` images, if there is a choice.
     """
     size = len(job.train)
     batch = int(np.clip(size // 64, smallest_batch, 256))
@@ -73,7 +73,7 @@ def descend(
         optimiser.zero_grad()
         network.eval()
         waited += 1
-        if (score := judge()) > best.score:
+        if (score := judge() if rounds > 1 else 0.0) > best.score:
             best, waited = Descent(score, round(seen / size, 1), weights_of(network)), 0
         if waited == patience:
             break

@@ -18,6 +18,7 @@ from aspects_db.spec import clean_tag
 
 _SIDES = {"left": -1, "right": 1, "false": 0, "true": 1}
 _TASKS = columns.ASPECT, columns.POLARITY, columns.ZERO_SHOT
+_GIVE_SIDES = "Give -1 and 1, or 0 and 1"
 _IDS_SHOWN = 5
 _log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def read_answers(predictions: Predictions, labels: Labels, manifest: pd.DataFram
     if not (guesses or hits or zero_shot):
         raise BadInput(
             f"{predictions.name} has no answer for any of the {len(labels.test):,} test images, "
-            f"such as {_some(manifest, labels.test.index)}. Predict the images whose split is test."
+            f"such as {quoted(manifest[columns.ID][labels.test.index[0]])}. {columns.ADVICE}"
         )
     for column, seeds in zip(_TASKS, (guesses, hits, zero_shot), strict=True):
         if 0 < len(seeds) < len(predictions.seeds):
@@ -90,7 +91,7 @@ class _Task:
 
     def hits(self, side: str, score: str, by_aspect: Sequence[str], seed: str) -> list[Floats]:
         """A side decides. Where it is blank, the score for the image's own aspect does."""
-        leanings = self._leanings(self._numbers(side), side)
+        leanings = self._sides(side, score)
         if np.isnan(leanings).any():
             scores = self._numbers(score)
             for aspect, name in enumerate(by_aspect):
@@ -101,22 +102,28 @@ class _Task:
             return []
         return [hits_of(leanings * self._truth["polarity"].to_numpy())]
 
-    def _leanings(self, values: Floats, column: str) -> Floats:
-        """Positive for right. Signed numbers part at 0, and those from 0 to 1 at one half."""
-        if not (values < 0).any():
-            if (values > 1).any():
-                raise self._fault(
-                    values > 1,
-                    f"{column} is {values[values > 1][0]:g} and is never negative, so the sides "
-                    "cannot be told. Give -1 and 1, 0 and 1, probabilities or logits",
-                )
-            return values - 0.5
-        is_side = column in (columns.POLARITY, columns.ZERO_SHOT)
-        if is_side and (values == 0).any() and set(values[~np.isnan(values)]) <= {-1, 0, 1}:
+    def _sides(self, column: str, score: str) -> Floats:
+        """Positive for right, and NaN where blank."""
+        values = self._numbers(column)
+        if (odd := ~np.isin(values, (-1, 0, 1)) & ~np.isnan(values)).any():
+            reason = f"{column} is {values[odd][0]:g}. {_GIVE_SIDES}, and any scores in {score}"
+            raise self._fault(odd, reason)
+        if (values == -1).any() and (values == 0).any():
+            raise self._fault(values == 0, f"{column} is 0 here and -1 elsewhere. {_GIVE_SIDES}")
+        return values - 0.5
+
+    def _leanings(self, scores: Floats, column: str) -> Floats:
+        if (scores < 0).any():
+            name = self._source.name
+            _log.info("%s: %s has negative values, so 0 divides the sides.", name, column)
+            return scores
+        if (scores > 1).any():
             raise self._fault(
-                values == 0, f"{column} is 0 here and -1 elsewhere. Give -1 and 1, or 0 and 1"
+                scores > 1,
+                f"{column} is {scores[scores > 1][0]:g} and is never negative, so the sides "
+                "cannot be told. Give probabilities or logits",
             )
-        return values
+        return scores - 0.5
 
     def _numbers(self, column: str) -> Floats:
         """NaN where blank."""
@@ -159,4 +166,4 @@ def _filled(texts: "pd.DataFrame | pd.Series[str]") -> np.ndarray:
 
 def _some(manifest: pd.DataFrame, rows: "pd.Index[int]") -> str:
     names = ", ".join(map(quoted, manifest[columns.ID][rows[:_IDS_SHOWN]]))
-    return names + ", ..." * (len(rows) > _IDS_SHOWN)
+    return names + " and more" * (len(rows) > _IDS_SHOWN)

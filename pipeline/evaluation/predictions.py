@@ -22,7 +22,7 @@ DRAWN = "?"  # in place of an aspect: it is drawn at random, by its scores
 MAX_SEEDS = 100
 
 _HEADINGS = {ID: [ID, "id"], SCORE: [SCORE, "score"]}
-_ADVICE = f"Predictions need {ID}, and {POLARITY}, {ASPECT} or {SCORE}."
+ADVICE = f"Predictions need {ID}, and {POLARITY}, {ASPECT} or {SCORE}."
 
 
 def aspect_scores(aspects: Sequence[str]) -> list[str]:
@@ -84,9 +84,7 @@ def read_predictions(
     rows: Iterable[Row | BadRow]
     if isinstance(given, Path):
         found = Predictions(str(given), "line", {})
-        rows = read_rows(
-            given, [ID], [SOURCE, SEED], one_of=answers, headings=_HEADINGS, advice=_ADVICE
-        )
+        rows = read_rows(given, [ID], [SOURCE, SEED, *answers], headings=_HEADINGS, advice=ADVICE)
     else:
         found = Predictions("The DataFrame", "row", {})
         rows = _rows_of(given, answers)
@@ -138,7 +136,7 @@ def _rows_of(frame: pd.DataFrame, answers: list[str]) -> Iterator[Row]:
                 columns[name] = column.astype(object).where(column.notna(), None).tolist()
     if ID not in columns or columns.keys().isdisjoint(answers):
         held = ", ".join(quoted(str(name)) for name in frame.columns[:30])
-        raise BadInput(f"The DataFrame has the columns {held}. {_ADVICE}")
+        raise BadInput(f"The DataFrame has the columns {held}. {ADVICE}")
     blank = dict.fromkeys(names, "")
     for place, values in enumerate(zip(*columns.values(), strict=True)):
         if any(texts := list(map(as_text, values))):
