@@ -84,8 +84,10 @@ def scale(seeds: int) -> None:
     print_table(["On generated vectors", *METRICS], [[row, *models[row].values()] for row in rows])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     click.echo(f"\n{len(manifest):,} x {WIDTH:,}, {settings.seeds} seeds, {os.cpu_count()} cores")
-    click.echo(f"{minutes:.1f} minutes (target under 10), and {cpu:.1f} of CPU")
-    click.echo(f"{peak:.2f} GB at most (target under 4)")
+    click.echo(
+        f"{minutes:.1f} minutes, and {cpu:.1f} of CPU, under a load of {os.getloadavg()[2]:.1f}"
+    )
+    click.echo(f"{peak:.2f} GB at most")
 
 
 @main.command()

@@ -1,7 +1,7 @@
 """Gradient descent on frozen features, stopped by dev."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -39,44 +39,51 @@ def load_weights(network: nn.Module, weights: Weights, prefix: str = "") -> None
 
 
 def descend(
-    network: nn.Module,
+    networks: Sequence[nn.Module],
+    rates: Sequence[float],
     job: TrainingJob,
-    loss: Callable[[Integers], Tensor],
-    judge: Callable[[], float],
+    loss: Callable[[list[int], Integers], Tensor],
+    judge: Callable[[list[int]], Sequence[float]],
     *,
     seed: int,
-    rate: float,
     rounds: int,
     round_size: int,
     patience: int,
     smallest_batch: int = 32,
-) -> Descent:
-    """Run AdamW on the `loss` of batches of train, and keep the weights that `judge` likes best.
+) -> list[Descent]:
+    """Train networks as one model, on the same batches, and keep each one's best weights.
 
-    It is asked after each round of about `round_size` images, if there is a choice.
+    `loss` and `judge` are told which are still training. The first gives the sum of their losses
+    on some rows of train. The second scores each after a round of about `round_size` images.
     """
     size = len(job.train)
     batch = int(np.clip(size // 64, smallest_batch, 256))
     batches_in_round = max(round_size // batch, 1)
     batches = _batches(size, batch, np.random.default_rng(seed))
-    optimiser = torch.optim.AdamW(network.parameters(), rate, fused=True)
-    best, seen, waited = Descent(-np.inf, 0, {}), 0, 0
+    groups = zip(networks, rates, strict=True)
+    optimiser = torch.optim.AdamW(
+        [{"params": network.parameters(), "lr": rate} for network, rate in groups], fused=True
+    )
+    best, seen = [Descent(-np.inf, 0, {})] * len(networks), 0
+    waited = dict.fromkeys(range(len(networks)), 0)
     for _ in range(rounds):
-        network.train()
+        if not (active := [one for one, count in waited.items() if count < patience]):
+            break
+        nn.ModuleList(networks).train()
         for _ in range(batches_in_round):
             job.stop_if_cancelled()
             rows = next(batches)
-            optimiser.zero_grad()
-            loss(rows).backward()  # type: ignore[no-untyped-call]
+            loss(active, rows).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
+            optimiser.zero_grad()
             seen += len(rows)
-        optimiser.zero_grad()
-        network.eval()
-        waited += 1
-        if (score := judge() if rounds > 1 else 0.0) > best.score:
-            best, waited = Descent(score, round(seen / size, 1), weights_of(network)), 0
-        if waited == patience:
-            break
+        nn.ModuleList(networks).eval()
+        scores = judge(active) if rounds > 1 else [0.0] * len(active)  # one round leaves no choice
+        for one, score in zip(active, scores, strict=True):
+            waited[one] += 1
+            if score > best[one].score:
+                best[one] = Descent(score, round(seen / size, 1), weights_of(networks[one]))
+                waited[one] = 0
     return best
 
 

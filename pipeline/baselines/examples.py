@@ -20,6 +20,7 @@ Weights = dict[str, NDArray[Any]]
 Integers = NDArray[np.int64]
 
 ASPECT, POLARITY = "aspect", "polarity"
+_LARGE = 20_000_000  # numbers, past which steps are slow and late ones add little
 _CHUNK = 512  # images: few enough to stay in the processor's cache
 
 
@@ -41,6 +42,11 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether learners should trade a little exactness for time."""
+        return bool(len(self) * self.source.shape[1] > _LARGE)
 
     def column(self, name: str) -> Integers:
         return self.labels[name].to_numpy(np.int64, copy=True)

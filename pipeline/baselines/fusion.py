@@ -1,6 +1,6 @@
 """Two ways to fuse an image with its noun (the paper's sections 5.3 and 5.4)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -19,6 +19,7 @@ from aspects_db.pipeline.baselines.examples import (
     Weights,
 )
 from aspects_db.pipeline.baselines.scores import Floats, Scores
+from aspects_db.pipeline.features.devices import has_fast_bfloat16, precision
 
 _RATES: tuple[float, ...] = (0.0001, 0.001, 0.01)
 _ROUND = 16_384  # the most images between two looks at dev
@@ -35,7 +36,7 @@ class Concatenation(nn.Module):
         nn.init.zeros_(self.hidden.weight[:, dimensions:])  # an unseen noun must add no noise
 
     def logits(self, vectors: Tensor, nouns: Tensor) -> Tensor:
-        joined = torch.cat([vectors, functional.one_hot(nouns, self.nouns)], 1)
+        joined = torch.cat([vectors, functional.one_hot(nouns, self.nouns).to(vectors)], 1)
         return torch.as_tensor(self.output(self.hidden(joined).relu()))
 
     def aspect_logits(self, logits: Tensor) -> Tensor:
@@ -93,8 +94,9 @@ class Fusion:
         rates = dict.fromkeys(job.tasks, _RATES)
         for seed in range(job.seeds):
             weights, chosen = {"mean": mean, "scale": scale}, dict[str, float]()
+            trained = self._train(job, seed, [(task, r) for task in rates for r in rates[task]])
             for task in job.tasks:
-                tries = {rate: self._train(job, task, seed, rate) for rate in rates[task]}
+                tries = {rate: trained[task, rate] for rate in rates[task]}
                 rate, best = max(tries.items(), key=lambda one: one[1].score)
                 rates[task] = (rate,)  # later seeds keep the first one's rate
                 weights |= {f"{task}.{name}": value for name, value in best.weights.items()}
@@ -103,11 +105,12 @@ class Fusion:
 
     def read(self, weights: Weights, examples: Examples) -> dict[str, Scores]:
         moments = weights["mean"], weights["scale"]
-        answers = {}
-        for task in {name.partition(".")[0] for name in weights} & {ASPECT, POLARITY}:
-            network = self._network(len(weights["mean"]), 0)
+        tasks = {name.partition(".")[0] for name in weights} & {ASPECT, POLARITY}
+        networks = {task: self._network(len(weights["mean"]), 0) for task in tasks}
+        for task, network in networks.items():
             load_weights(network, weights, f"{task}.")
-            answers[task] = _answer(network, moments, examples)
+        scores = _answers(list(networks.values()), moments, examples)
+        answers = dict(zip(networks, scores, strict=True))
         # A zero-shot job has no network for the aspect, and its answer goes unused.
         aspect = answers.get(ASPECT, answers[POLARITY]).aspect
         return {self.row: Scores(aspect, answers[POLARITY].polarity)}
@@ -119,47 +122,76 @@ class Fusion:
             )
         return network.to(self.device)
 
-    def _train(self, job: TrainingJob, task: str, seed: int, rate: float) -> Descent:
+    def _train(
+        self, job: TrainingJob, seed: int, tries: list[tuple[str, float]]
+    ) -> dict[tuple[str, float], Descent]:
+        """A network for each task and rate, all at once."""
         train, moments = job.train, job.train.moments
-        network = self._network(len(moments[0]), seed)
+        tasks, rates = zip(*tries, strict=True)
+        networks = [self._network(len(moments[0]), seed) for _ in tries]
         nouns = train.column("noun")
         aspects = torch.as_tensor(train.column("aspect"), device=self.device)
         right = torch.as_tensor(train.column("polarity") > 0, device=self.device).float()
+        bfloat16 = train.is_large and has_fast_bfloat16(self.device)
 
-        def loss(rows: Integers) -> Tensor:
-            logits = _logits(network, moments, train.inputs(rows), nouns[rows])
-            if task == ASPECT:
-                return network.aspect_loss(logits, aspects[rows])
+        def loss_of(one: int, logits: Tensor, rows: Integers) -> Tensor:
+            if tasks[one] == ASPECT:
+                return networks[one].aspect_loss(logits, aspects[rows])
             own = logits.gather(1, aspects[rows, None])[:, 0]
             return functional.binary_cross_entropy_with_logits(own, right[rows])
 
-        def judge() -> float:
-            return job.dev.judge(_answer(network, moments, job.dev), [task])
+        def loss(active: list[int], rows: Integers) -> Tensor:
+            chosen = [networks[one] for one in active]
+            logits = _logits(chosen, moments, train.inputs(rows), nouns[rows], bfloat16)
+            pairs = zip(active, logits, strict=True)
+            return torch.stack([loss_of(*pair, rows) for pair in pairs]).sum()
 
-        return descend(
-            network,
+        def judge(active: list[int]) -> list[float]:
+            answers = _answers([networks[one] for one in active], moments, job.dev, bfloat16)
+            pairs = zip(active, answers, strict=True)
+            return [job.dev.judge(scores, [tasks[one]]) for one, scores in pairs]
+
+        descents = descend(
+            networks,
+            rates,
             job,
             loss,
             judge,
             seed=seed,
-            rate=rate,
             rounds=30,
             round_size=min(len(train), _ROUND),
             patience=3 if len(train) < _ROUND else 2,
         )
+        return dict(zip(tries, descents, strict=True))
 
 
 def _logits(
-    network: Network, moments: tuple[Floats, Floats], vectors: Floats, nouns: Integers
-) -> Tensor:
-    device = next(network.parameters()).device
+    networks: Sequence[Network],
+    moments: tuple[Floats, Floats],
+    vectors: Floats,
+    nouns: Integers,
+    bfloat16: bool,
+) -> list[Tensor]:
+    device = next(networks[0].parameters()).device
     vectors -= moments[0]  # in place, since Examples gives copies
     vectors /= moments[1]
-    scaled = torch.as_tensor(vectors, device=device)
-    return network.logits(scaled, torch.as_tensor(nouns, device=device))
+    scaled = torch.as_tensor(vectors, dtype=torch.bfloat16 if bfloat16 else None, device=device)
+    with precision(device, bfloat16):
+        return [
+            one.logits(scaled, torch.as_tensor(nouns, device=device)).float() for one in networks
+        ]
 
 
 @torch.no_grad()
-def _answer(network: Network, moments: tuple[Floats, Floats], examples: Examples) -> Scores:
-    logits = torch.cat([_logits(network, moments, *chunk) for chunk in examples.chunks()]).cpu()
-    return Scores(network.aspect_logits(logits).numpy(), logits.numpy())
+def _answers(
+    networks: Sequence[Network],
+    moments: tuple[Floats, Floats],
+    examples: Examples,
+    bfloat16: bool = False,
+) -> list[Scores]:
+    chunks = (_logits(networks, moments, *chunk, bfloat16) for chunk in examples.chunks())
+    logits = (torch.cat(parts).cpu() for parts in zip(*chunks, strict=True))
+    return [
+        Scores(network.aspect_logits(own).numpy(), own.numpy())
+        for network, own in zip(networks, logits, strict=True)
+    ]

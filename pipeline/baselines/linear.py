@@ -27,7 +27,6 @@ from aspects_db.pipeline.baselines.scores import (
 
 _STRENGTHS = (0.0001, 0.001, 0.01, 0.1, 1.0)  # scikit-learn's C
 _DROP = 0.01  # once dev falls this far, weaker penalties would only overfit more, and slowly
-_LARGE = 20_000_000  # numbers in train, past which steps are slow and late ones add little
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class _Regression:
         self._vectors, self._targets = train.inputs(members), targets[members]
         self._vectors -= self._mean
         self._vectors /= self._scale
-        steps = 30 if _is_large(train) else 200
+        steps = 30 if train.is_large else 200
         self._model = LogisticRegression(warm_start=True, max_iter=steps, tol=3e-4)
         self.classes = np.unique(self._targets)
 
@@ -71,10 +70,6 @@ class _Regression:
         return weight, bias
 
 
-def _is_large(train: Examples) -> bool:
-    return bool(len(train) * train.source.shape[1] > _LARGE)
-
-
 def _tune(
     job: TrainingJob, fit: Callable[[float], Weights], judge: Callable[[Weights], float]
 ) -> tuple[Weights, float]:
@@ -84,7 +79,7 @@ def _tune(
         weights = fit(strength)
         if (score := judge(weights)) > top:
             top, best = score, (weights, strength)
-        elif score < top - _DROP or _is_large(job.train):
+        elif score < top - _DROP or job.train.is_large:
             break
     return best
 

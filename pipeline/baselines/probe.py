@@ -5,8 +5,10 @@ three. With few images it is the prompts, calibrated; with many, a plain probe. 
 share half of the bias and the correction, and that half is what an unseen cell receives.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,41 @@ _PRIOR_KEPT = 0.5  # of the log of P(aspect | noun): F1 gives a rare aspect the 
 _TINY = 1e-12
 
 
+class _Solver:
+    """Fits one model under ever wider priors, each time from its last solution."""
+
+    def __init__(self, is_large: bool) -> None:
+        self._options = {"ftol": 1e-6, "maxiter": 30 if is_large else 300}
+        self._last: tuple[Floats, float] | None = None
+
+    def solve(
+        self,
+        objective: Callable[..., tuple[float, list[Floats]]],
+        shapes: list[tuple[int, ...]],
+        gain: float,
+    ) -> list[Floats]:
+        """Minimise a loss, which also gives its slopes, under a unit Gaussian prior on each number.
+
+        The last of the `shapes` is the correction, which the model multiplies by `gain`.
+        """
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
+
+        def unpack(flat: Floats) -> list[Floats]:
+            parts = np.split(flat.astype(np.float32), ends[:-1])
+            return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+        def penalised(flat: Floats) -> tuple[float, Floats]:
+            loss, slopes = objective(*unpack(flat))
+            slope = np.concatenate([np.ravel(one) for one in slopes])
+            return loss + float(flat @ flat) / 2, slope + flat
+
+        start, last_gain = self._last or (np.zeros(ends[-1]), gain)
+        start[ends[-2] :] *= last_gain / gain
+        best = minimize(penalised, start, jac=True, method="L-BFGS-B", options=self._options).x
+        self._last = best, gain
+        return unpack(best)
+
+
 @dataclass(frozen=True)
 class PromptProbe:
     vocabulary: Vocabulary
@@ -41,10 +78,10 @@ class PromptProbe:
         weights, chosen = {}, {}
         for task in job.tasks:
             fit = self._fit_aspects if task == ASPECT else self._fit_polarities
-            least = np.inf
+            least, solvers = np.inf, defaultdict[int, _Solver](partial(_Solver, job.train.is_large))
             for freedom in _FREEDOMS:
                 job.stop_if_cancelled()
-                fitted = fit(job.train, freedom)
+                fitted = fit(job.train, freedom, solvers)
                 if (loss := self._loss(fitted, job.dev, task)) >= least:
                     break
                 least, chosen[f"{task}_freedom"] = loss, freedom
@@ -75,7 +112,7 @@ class PromptProbe:
             return float(-np.log(likelihoods + _TINY).mean())
         return float(-log_expit(scores.margins(dev.labels)).mean())
 
-    def _fit_aspects(self, train: Examples, freedom: float) -> Weights:
+    def _fit_aspects(self, train: Examples, freedom: float, solvers: dict[int, _Solver]) -> Weights:
         """For each noun, a softmax over its pairs. An aspect's probability is their sum."""
         classes, targets = find_classes(train.labels, ["noun", "adjective"])
         sides, counts = class_sides(classes), np.bincount(targets)
@@ -86,13 +123,15 @@ class PromptProbe:
         for noun in np.unique(sides[:, 0]):
             pairs, own = np.flatnonzero(sides[:, 0] == noun), train.column("noun") == noun
             weight[pairs], bias[pairs] = _fit_softmax(
-                train.inputs(own), weight[pairs], targets[own] - pairs[0], freedom
+                train.inputs(own), weight[pairs], targets[own] - pairs[0], freedom, solvers[noun]
             )
             aspects = sides[pairs, 1]
             bias[pairs] -= (1 - _PRIOR_KEPT) * np.log(np.bincount(aspects, counts[pairs])[aspects])
         return {"pair.weight": weight, "pair.bias": bias, "pair.sides": sides}
 
-    def _fit_polarities(self, train: Examples, freedom: float) -> Weights:
+    def _fit_polarities(
+        self, train: Examples, freedom: float, solvers: dict[int, _Solver]
+    ) -> Weights:
         sides = side_vectors(self.vocabulary, self.pairs)
         weight = sides[:, :, 1] - sides[:, :, 0]
         bias = np.full(weight.shape[:2], np.nan, np.float32)
@@ -112,12 +151,13 @@ class PromptProbe:
                 weight[:, aspect],
                 mean,
                 gain,
+                solvers[aspect],
             )
         return {"polarity.weight": weight, "polarity.bias": bias}
 
 
 def _fit_softmax(
-    vectors: Floats, prompts: Floats, targets: Any, freedom: float
+    vectors: Floats, prompts: Floats, targets: Any, freedom: float, solver: _Solver
 ) -> tuple[Floats, Floats]:
     mean = vectors.mean(0)
     centred, prompts = vectors - mean, prompts - prompts.mean(0)
@@ -136,13 +176,17 @@ def _fit_softmax(
         ]
         return -(logs * truth).sum(dtype=float), slopes
 
-    scale, bias, correction = _most_probable(objective, [(), (len(prompts),), prompts.shape])
+    scale, bias, correction = solver.solve(objective, [(), (len(prompts),), prompts.shape], gain)
     weight = (1 + scale) * prompts + gain * correction
     return weight, _BIAS_DEVIATION * bias - weight @ mean
 
 
 def _fit_sides(
-    cells: dict[int, tuple[Floats, Any]], prompts: Floats, mean: Floats, gain: float
+    cells: dict[int, tuple[Floats, Any]],
+    prompts: Floats,
+    mean: Floats,
+    gain: float,
+    solver: _Solver,
 ) -> tuple[Floats, Floats]:
     """`cells` has each seen noun's vectors and polarities. The answer is for every noun."""
     margins = np.concatenate([vectors @ prompts[noun] for noun, (vectors, _) in cells.items()])
@@ -168,26 +212,4 @@ def _fit_sides(
         return loss, [by_scale, by_bias, by_correction]
 
     nouns, dimensions = prompts.shape
-    return fold(*_most_probable(objective, [(), (nouns + 1,), (nouns + 1, dimensions)]))
-
-
-def _most_probable(
-    objective: Callable[..., tuple[float, list[Floats]]], shapes: list[tuple[int, ...]]
-) -> list[Floats]:
-    """Minimise a loss, which also gives its slopes, under a unit Gaussian prior on each number."""
-    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
-
-    def unpack(flat: Floats) -> list[Floats]:
-        parts = np.split(flat.astype(np.float32), ends[:-1])
-        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-
-    def penalised(flat: Floats) -> tuple[float, Floats]:
-        loss, slopes = objective(*unpack(flat))
-        return loss + float(flat @ flat) / 2, np.concatenate(
-            [np.ravel(one) for one in slopes]
-        ) + flat
-
-    options = {"ftol": 1e-6, "maxiter": 300}
-    return unpack(
-        minimize(penalised, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options).x
-    )
+    return fold(*solver.solve(objective, [(), (nouns + 1,), (nouns + 1, dimensions)], gain))

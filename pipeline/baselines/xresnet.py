@@ -35,7 +35,7 @@ class CrossResidual(nn.Module):
             total = block(inputs[head])
             others = inputs[:head] + inputs[head + 1 :]
             for link, other in zip(self.links[head], others, strict=True):
-                total = total + link.view(-1, *[1] * (other.ndim - 2)) * other
+                total = total.addcmul(other, link.to(other.dtype).view(-1, *[1] * (other.ndim - 2)))
             outputs.append(total.relu())
         return outputs
 

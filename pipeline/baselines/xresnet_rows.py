@@ -124,18 +124,18 @@ class FrozenXResNet:
         classes, targets = self.targets.of(job.train)
         heads = self._heads(classes, seed)
 
-        def loss(rows: Integers) -> Tensor:
+        def loss(_: list[int], rows: Integers) -> Tensor:
             with fast_precision(self.targets.device):
                 logits = heads(torch.as_tensor(job.train.inputs(rows), device=self.targets.device))
             return summed_loss(logits, targets[rows])
 
-        best = descend(
-            heads,
+        [best] = descend(
+            [heads],
+            [_RATE],
             job,
             loss,
-            lambda: judge_rows(job, self._answer(heads, classes, job.dev)),
+            lambda _: [judge_rows(job, self._answer(heads, classes, job.dev))],
             seed=seed,
-            rate=_RATE,
             rounds=int(np.clip(_IMAGES // len(job.train), 1, _EPOCHS)),
             round_size=len(job.train),
             patience=2,
