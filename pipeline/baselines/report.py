@@ -56,8 +56,10 @@ def _plot_scores(results: dict[str, Any]) -> str:
     metrics = [metric for metric in METRICS if any(metric in one for one in details.values())]
     frozen = "" if results["settings"]["finetune"] else ", frozen trunk"
     titles = [ROWS[row].title + frozen * ROWS[row].is_xresnet for row in details]
-    figure = Figure((11, 1.15 + 0.32 * len(details)), layout="constrained")
-    panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.08})
+    height = 1.15 + 0.32 * len(details)
+    figure = Figure((11, height))  # with margins of our own, since a layout engine draws it twice
+    margins = {"left": 0.25, "right": 0.985, "bottom": 0.7 / height, "top": 1 - 0.35 / height}
+    panels = figure.subplots(1, len(metrics), sharey=True, gridspec_kw={"wspace": 0.14, **margins})
     for panel, metric in zip(panels, metrics, strict=True):
         for line, (row, one) in enumerate(details.items()):
             if metric in one:
@@ -66,20 +68,18 @@ def _plot_scores(results: dict[str, Any]) -> str:
                 panel.plot(one[metric]["score"], line, "o", color=colour, markersize=5.5)
         panel.axvline(results["guessing"][metric], color=_GUESS, linestyle="--", linewidth=1.2)
         panel.set_title(_TITLES[metric], loc="left", fontsize=11, fontweight="bold")
-        panel.set_yticks(range(len(details)), titles)
-        panel.set_ylim(len(details) - 0.4, -0.6)
         panel.grid(color=_RULE)
         panel.set_axisbelow(True)
         panel.tick_params(length=0, labelsize=9.5)
         panel.spines[:].set_visible(False)
+    panels[0].set_yticks(range(len(details)), titles)
+    panels[0].set_ylim(len(details) - 0.4, -0.6)
     keys = [
         panels[0].plot([], [], "o-", color=_OURS, label="a score, with its 95% interval"),
         panels[0].plot([], [], "o-", color=_BEST, label="the best on dev"),
         panels[0].plot([], [], "--", color=_GUESS, label="guessing"),
     ]
-    figure.legend(
-        handles=[key for (key,) in keys], loc="outside lower right", ncols=3, frameon=False
-    )
+    figure.legend(handles=[key for (key,) in keys], loc="lower right", ncols=3, frameon=False)
     output = io.BytesIO()
     figure.savefig(output, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(output.getvalue()).decode()}"

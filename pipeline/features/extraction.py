@@ -45,7 +45,7 @@ def embed_texts(name: str, texts: Sequence[str], progress: Progress = silent) ->
     if not has_text_side(name):
         raise BadInput(
             f'The features "{name}" cannot embed texts. '
-            "Use a model that can, such as google/siglip-base-patch16-224."
+            "Use a model that can, such as google/siglip2-base-patch16-224."
         )
     model = find_model(name)
     cache = VectorCache(f"{model.key}/texts")

@@ -80,6 +80,16 @@ def test_every_row_learns_and_carries_a_side_to_an_unseen_cell(trunk):
         assert min(score for score in scores.values() if score is not None) > 0.9, row
 
 
+def test_the_shortcuts_for_a_large_release_score_as_the_full_training_does(trunk, monkeypatch):
+    manifest, rows = make_manifest(train=10), ["tensor_conditioning", "prompt_probe"]
+    full, _ = run(rows, manifest, make_vectors(manifest), prompts=make_prompts(2))
+    monkeypatch.setattr("aspects_db.pipeline.baselines.examples._LARGE", 0)
+    monkeypatch.setattr("aspects_db.pipeline.baselines.fusion.has_fast_bfloat16", lambda _: True)
+    quick, _ = run(rows, manifest, make_vectors(manifest), prompts=make_prompts(2))
+    for row in rows:
+        assert quick["models"][row] == pytest.approx(full["models"][row], abs=0.02)
+
+
 def test_shuffled_labels_score_at_chance(trunk):
     manifest = make_manifest(train=16, test=300)
     vectors = np.random.default_rng(2).permutation(make_vectors(manifest))

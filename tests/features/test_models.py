@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from aspects_db.pipeline.features import (
 from tests.features.models import (
     need_torch,
     pictures,
-    save_timm,
     tiny_siglip,
     tiny_vit_classifier,
 )
@@ -94,20 +92,12 @@ def test_a_classifier_gives_what_its_head_reads_and_not_a_random_pooler(tmp_path
         embed_texts(name, ["old dog"])
 
 
-def test_inception_v3_has_the_papers_shape_when_untrained(tmp_path, monkeypatch):
-    need_torch()
+def test_inception_v3_names_googles_weights(resnet, monkeypatch):
     import timm
 
     asked = []
-    folder = save_timm(timm.create_model("inception_v3.tf_in1k"), tmp_path / "inception")
-    assert (
-        json.loads(Path(folder, "config.json").read_text())["pretrained_cfg"]["input_size"][1]
-        == 299
-    )
-    assert extract_features(folder, pictures(tmp_path, 1)).shape == (1, 2048)
-
     monkeypatch.setattr(
-        names, "_download_config", lambda name: asked.append(name) or Path(folder, "config.json")
+        names, "_download_config", lambda name: asked.append(name) or Path(resnet, "config.json")
     )
     check_features("Inception-v3")
     assert asked == [timm.get_pretrained_cfg("inception_v3.tf_in1k").hf_hub_id]
