@@ -8,7 +8,11 @@ import pandas as pd
 
 from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, DATA_FOLDER, RELEASE_FOLDER
 from aspects_db.pipeline.export.layouts import FIELDS
-from aspects_db.pipeline.release.card.making import UNMEASURED, citation, limits, notice
+from aspects_db.pipeline.export.licensing import labels_terms, license_url
+from aspects_db.pipeline.export.responsible import Statements
+from aspects_db.pipeline.export.shareable import Shareable
+from aspects_db.pipeline.release.card.citing import bibtex, is_organization, title
+from aspects_db.pipeline.release.card.making import UNMEASURED, notice
 from aspects_db.pipeline.release.card.markdown import plain
 from aspects_db.pipeline.release.format import MANIFEST_FILE, Record, licenses_of
 from aspects_db.pipeline.rules.licenses import count_licenses
@@ -49,6 +53,7 @@ _CONTEXT = {
     "sc": "https://schema.org/",
     "cr": "http://mlcommons.org/croissant/",
     "rai": "http://mlcommons.org/croissant/RAI/",
+    "prov": "http://www.w3.org/ns/prov#",
     "dct": "http://purl.org/dc/terms/",
     "conformsTo": "dct:conformsTo",
     "data": {"@id": "cr:data", "@type": "@json"},
@@ -59,37 +64,75 @@ _CONTEXT = {
 
 
 def croissant(
-    record: Record,
-    manifest: pd.DataFrame,
+    shareable: Shareable,
     format: str,
     checksums: Mapping[str, str],
-    precision: str | None = None,
-    unstored: Collection[str] = (),
+    statements: Statements,
+    precision: str | None,
 ) -> bytes:
-    """Its record set `records` has a row for each image. The manifest's file lacks `unstored`."""
+    """Its record set `records` has a row for each image."""
+    record, manifest = shareable.record, shareable.manifest
     if format in ("parquet", "urls"):
         files, record_sets = _in_tables(with_images=format == "parquet")
     else:
-        files, record_sets = _beside_a_table(checksums, unstored)
+        files, record_sets = _beside_a_table(checksums, shareable.unstored_columns())
     summary = f"{len(manifest):,} images labelled with a noun, an aspect and a polarity."
     description = f"{record.spec.release.description} {summary} {notice(record, manifest)}"
     dataset = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": plain(record.name),
+        "name": title(record),
         "description": plain(description),
         "version": f"{record.revision}.0.0",
         "datePublished": record.created[:10],
         "dateModified": (record.revised or record.created)[:10],
-        "citeAs": citation(record),
-        "license": [one.url or one.name for one in count_licenses(licenses_of(manifest))],
+        "citeAs": bibtex(record),
+        **_makers_and_terms(record, manifest),
         "rai:dataAnnotationAnalysis": [plain(precision or UNMEASURED)],
-        "rai:dataLimitations": limits(record, manifest),
+        **_responsible_ai(statements),
         "distribution": [*files, _file(ATTRIBUTION_FILE, "text/csv", checksums)],
         "recordSet": record_sets,
     }
     return f"{json.dumps(dataset, indent=1, ensure_ascii=False)}\n".encode()
+
+
+def _makers_and_terms(record: Record, manifest: pd.DataFrame) -> Node:
+    own = record.spec.dataset
+    labels = [license_url(own.license) or own.license] if own.license else []
+    images = [one.url or one.name for one in count_licenses(licenses_of(manifest))]
+    found = {
+        "creator": [
+            {"@type": "sc:Organization" if is_organization(name) else "sc:Person", "name": name}
+            for name in own.authors
+        ],
+        "url": own.url,
+        "license": list(dict.fromkeys([*labels, *images])),
+        "copyrightNotice": (
+            f"{labels_terms(record)} Each image has its own licence, in {ATTRIBUTION_FILE}."
+        ),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _responsible_ai(statements: Statements) -> Node:
+    """The fields that NeurIPS asks of a dataset."""
+    return {
+        "rai:dataLimitations": statements.limitations,
+        "rai:dataBiases": statements.biases,
+        "rai:personalSensitiveInformation": statements.personal_information,
+        "rai:dataUseCases": statements.use_cases,
+        "rai:dataSocialImpact": " ".join(statements.social_impact),  # it takes only one text
+        "rai:hasSyntheticData": statements.synthetic,
+        "prov:wasDerivedFrom": [
+            {"@type": "prov:Entity", "name": name} | ({"url": url} if url else {})
+            for name, url in statements.sources
+        ],
+        "prov:wasGeneratedBy": [
+            {"@type": "prov:Activity", "name": name, "description": description}
+            for name, description in statements.activities
+        ],
+    }
 
 
 def _in_tables(*, with_images: bool) -> tuple[list[Node], list[Node]]:
@@ -105,7 +148,7 @@ def _in_tables(*, with_images: bool) -> tuple[list[Node], list[Node]]:
 def _beside_a_table(
     checksums: Mapping[str, str], unstored: Collection[str]
 ) -> tuple[list[Node], list[Node]]:
-    """The manifest, joined by checksum to images in folders or in archives."""
+    """The manifest, joined by checksum to images in folders or in archives. It lacks `unstored`."""
     table = f"{RELEASE_FOLDER}/{MANIFEST_FILE}"
     files = [_file(table, _PARQUET, checksums)]
     if archives := sorted(name for name in checksums if name.endswith(".tar")):

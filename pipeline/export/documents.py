@@ -1,19 +1,24 @@
-"""What goes with the data: the card, the attribution file and the notice."""
+"""What goes with the data: the card, the credits, the licence and the Croissant metadata."""
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow
 import pyarrow.csv
 
 from aspects_db.pipeline.export import files
-from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, NOTICE_FILE, RELEASE_FOLDER
+from aspects_db.pipeline.export.croissant import croissant
+from aspects_db.pipeline.export.files import ATTRIBUTION_FILE, NOTICE_FILE, RELEASE_FOLDER, Output
 from aspects_db.pipeline.export.layouts import FIELDS
+from aspects_db.pipeline.export.licensing import labels_terms, license_file
+from aspects_db.pipeline.export.responsible import make_statements
 from aspects_db.pipeline.export.shareable import Shareable
+from aspects_db.pipeline.release.audit import audit
 from aspects_db.pipeline.release.card import make_card
+from aspects_db.pipeline.release.card.citing import title
 from aspects_db.pipeline.release.card.making import notice
-from aspects_db.pipeline.release.card.markdown import plain
 from aspects_db.pipeline.release.format import CARD_FILE, licenses_of
 from aspects_db.pipeline.rules.licenses import UNKNOWN
 
@@ -23,25 +28,49 @@ Keep that file and this one with any copy.
 """
 
 
-def make_documents(
-    shareable: Shareable, format: str, ignore_licenses: bool, precision: str | None = None
-) -> dict[str, bytes]:
-    card = make_card(
-        shareable.record,
-        shareable.manifest,
-        None if format == "urls" else shareable.read_image,
+@dataclass(frozen=True)
+class Edition:
+    """What one export of a release has that another may not."""
+
+    format: str
+    ignore_licenses: bool
+    precision: str | None
+    repository: str | None  # on the Hub
+    with_license: bool  # False where the user's own LICENSE stays
+
+
+def write_documents(output: Output, shareable: Shareable, edition: Edition) -> None:
+    """After the data, whose checksums Croissant gives."""
+    record, manifest, with_images = shareable.record, shareable.manifest, edition.format != "urls"
+    audited = audit(record, manifest)
+    statements = make_statements(shareable, audited, edition.precision)
+    documents = make_card(
+        record,
+        manifest,
+        shareable.read_image if with_images else None,
         template="export/card.md.jinja",
-        any_license=ignore_licenses,
-        precision=precision,
-        format=format,
+        any_license=edition.ignore_licenses,
+        precision=edition.precision,
+        audited=audited,
+        format=edition.format,
+        repository=edition.repository,
+        statements=statements,
+        labels_terms=labels_terms(record),
         files=files,
     )
-    card[CARD_FILE] = "".join(_front_matter(shareable, format)).encode() + card[CARD_FILE]
-    return card | {
-        ATTRIBUTION_FILE: _attribution(shareable.manifest),
-        NOTICE_FILE: f"{notice(shareable.record, shareable.manifest)}\n{_NOTICE}".lstrip().encode(),
+    front_matter = "".join(_front_matter(shareable, edition.format)).encode()
+    documents |= {
+        CARD_FILE: front_matter + documents[CARD_FILE],
+        ATTRIBUTION_FILE: _attribution(manifest),
+        NOTICE_FILE: f"{notice(record, manifest)}\n{_NOTICE}".lstrip().encode(),
         **{f"{RELEASE_FOLDER}/{name}": data for name, data in shareable.documents.items()},
     }
+    if edition.with_license:
+        documents[files.LICENSE_FILE] = license_file(record, manifest, with_images=with_images)
+    for name, data in documents.items():
+        output.write(name, data)
+    metadata = croissant(shareable, edition.format, output.checksums, statements, edition.precision)
+    output.write(files.CROISSANT_FILE, metadata)
 
 
 def _front_matter(shareable: Shareable, format: str) -> Iterable[str]:
@@ -51,9 +80,10 @@ def _front_matter(shareable: Shareable, format: str) -> Iterable[str]:
     alone, and goes on serving an export that has been moved or replaced.
     """
     matter: dict[str, object] = {
-        "pretty_name": plain(shareable.record.name),
+        "pretty_name": title(shareable.record),
         "license": "other",
         "license_name": "per-image",
+        "license_link": files.LICENSE_FILE,
         "task_categories": ["image-classification"],
         "tags": ["aspects-db"],
     }

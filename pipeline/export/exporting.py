@@ -13,14 +13,16 @@ from typing import get_args
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.parallel import count_cores
 from aspects_db.pipeline.export.bucket import BucketDestination
-from aspects_db.pipeline.export.croissant import croissant
+from aspects_db.pipeline.export.described import current_dataset, warn_of_gaps
 from aspects_db.pipeline.export.destination import Destination
-from aspects_db.pipeline.export.documents import make_documents
+from aspects_db.pipeline.export.documents import Edition, write_documents
 from aspects_db.pipeline.export.files import (
-    CROISSANT_FILE,
+    LICENSE_FILE,
     MARKER_FILE,
     Marker,
     Output,
+    Target,
+    has_users_license,
     is_export_file,
 )
 from aspects_db.pipeline.export.layouts import Job, Layout
@@ -28,7 +30,7 @@ from aspects_db.pipeline.export.measured import Measured, measured_precision, wo
 from aspects_db.pipeline.export.shareable import Shareable, open_shareable
 from aspects_db.pipeline.export.withdrawing import read_marker
 from aspects_db.pipeline.release.card.making import LOOPBACK
-from aspects_db.pipeline.release.format import RECORD_FILE, licenses_of
+from aspects_db.pipeline.release.format import RECORD_FILE, licenses_of, read_record
 from aspects_db.pipeline.rules.licenses import describe_unshareable
 from aspects_db.progress import Progress, silent
 from aspects_db.settings import without_secrets
@@ -38,6 +40,7 @@ from aspects_db.workspace.places import note_place
 
 _log = logging.getLogger(__name__)
 _MOST_THREADS = 4  # more only queue for Python's lock, and each holds a batch of images
+_MOST_FILES_ON_THE_HUB = 10_000  # they go in one commit
 
 
 @dataclass(frozen=True)
@@ -56,67 +59,91 @@ def export_release(
     ignore_licenses: bool = False,
     progress: Progress = silent,
     workspace: Path | None = None,
+    public: bool = False,
 ) -> Exported:
     """`out` is a folder or a URL. `overwrite` replaces an earlier export, and nothing else.
 
     `workspace`, and any that the release lies in, remember the export for a takedown to name.
-    The card's precision comes from their answers.
+    The card's precision comes from their answers, and [dataset] from the one that built it.
+    `public` is for the Hub.
     """
     if format not in get_args(ExportFormat):
         raise BadInput(f"{format!r} is not a format. Use {', '.join(get_args(ExportFormat))}.")
-    shareable = open_shareable(release)
+    shareable, roots = open_shareable(release), workspaces_of(release, workspace)
+    dataset = current_dataset(release, shareable.record, workspace)
+    if to_hub := str(out).startswith("hf://") and not str(out).startswith("hf://buckets/"):
+        _check_fit_for_the_hub(shareable, format, public)
+    elif public:
+        raise BadInput("--public is for the Hugging Face Hub, as in hf://datasets/OWNER/NAME.")
     if format == "urls":
         _warn_of_addresses(shareable)
     else:
         _check_licenses(shareable, ignore_licenses)
     if isinstance(out, Path) and out.resolve().is_relative_to(release.resolve()):
         raise BadInput(f"{out} is inside the release, which must not change. Name another folder.")
-    destination = _open(out)
+    record, manifest, identity = shareable.record, shareable.manifest, _identity(release)
+
+    def report(label: str, done: int, total: int | None) -> None:
+        progress(label, done, total)
+        _check_unrevised(release, identity)
+
+    destination: Target
+    repository = None
+    if to_hub:
+        from aspects_db.pipeline.export.hub import HubDestination, Push  # its client loads slowly
+
+        message = f"Export {record.name}, revision {record.revision}, as {format}"
+        scratch = roots[0] / "exports" if roots else None
+        destination = hub = HubDestination(str(out), Push(message, public, scratch, report))
+        out, repository = hub.url, hub.name
+        dataset = dataset.model_copy(update={"url": dataset.url or hub.page})
+    else:
+        destination = _open(out)
     _check_free(destination, out, overwrite)
     if isinstance(out, Path) and release.resolve().is_relative_to(out.resolve()):
         raise BadInput(f"{out} holds the release itself, which would be lost. Name another folder.")
-    record, manifest = shareable.record, shareable.manifest
+    shareable = shareable.described_as(dataset)
     marker = Marker(
         format=format,
         made_by=f"aspects-db {__version__}",
         release=record.name,
         revision=record.revision,
-        record_sha256=_identity(release),
+        record_sha256=identity,
         images=len(manifest),
         ignore_licenses=ignore_licenses and format != "urls",
         precision=measured_precision(release, workspace),
+        dataset=dataset.model_dump(exclude_defaults=True),
     )
-    _tell_workspaces(workspaces_of(release, workspace), out, record.name)
+    if theirs := has_users_license(destination):
+        _log.warning(f"Your own {LICENSE_FILE} is kept. Delete it for the export to write one.")
+    precision = marker.precision.text if marker.precision else None
+    edition = Edition(format, ignore_licenses, precision, repository, with_license=not theirs)
+    _tell_workspaces(roots, out, record.name)
 
-    def report(label: str, done: int, total: int | None) -> None:
-        progress(label, done, total)
-        _check_unrevised(release, marker.record_sha256)
+    def is_replaced(name: str) -> bool:
+        return is_export_file(name) and not (theirs and name == LICENSE_FILE)
 
-    with destination.writing(is_export_file, MARKER_FILE):
+    with destination.writing(is_replaced, MARKER_FILE):
         output = Output(destination)
         _run(list(getattr(Layout(shareable, output), format)()), len(manifest), report)
         if format != "urls":
             shareable.warn_of_metadata()
-        precision = marker.precision.text if marker.precision else None
-        for name, data in make_documents(shareable, format, ignore_licenses, precision).items():
-            output.write(name, data)
-        metadata = croissant(
-            record, manifest, format, output.checksums, precision, shareable.unstored_columns()
-        )
-        output.write(CROISSANT_FILE, metadata)
-        _check_unrevised(release, marker.record_sha256)
+        write_documents(output, shareable, edition)
+        _check_unrevised(release, identity)
         output.finish(marker)
         if isinstance(out, Path):
             _check_free(destination, out, overwrite)  # it may have been taken meanwhile
+    warn_of_gaps(dataset)
     return Exported(out, len(manifest), marker.precision)
 
 
 def is_exported(release: Path, out: Path | str, format: ExportFormat) -> bool:
-    """Whether `out` is a finished export of this very release, revision and precision."""
+    """Whether `out` is a finished export of this very revision, precision and [dataset]."""
     marker = read_marker(_open(out))
     if not marker or (marker.format, marker.record_sha256) != (format, _identity(release)):
         return False
-    return marker.precision == measured_precision(release)
+    dataset = current_dataset(release, read_record(release)).model_dump(exclude_defaults=True)
+    return (marker.dataset, marker.precision) == (dataset, measured_precision(release))
 
 
 def _open(out: Path | str) -> Destination | BucketDestination:
@@ -142,9 +169,7 @@ def _tell_workspaces(roots: Iterable[Path], out: Path | str, release: str) -> No
             note_place(root, place, release)
 
 
-def _check_free(
-    destination: Destination | BucketDestination, out: Path | str, overwrite: bool
-) -> None:
+def _check_free(destination: Target, out: Path | str, overwrite: bool) -> None:
     out = without_secrets(out) if isinstance(out, str) else out
     entries, marker = destination.entries(), read_marker(destination)
     if entries and not marker:
@@ -182,6 +207,21 @@ def _check_licenses(shareable: Shareable, ignore: bool) -> None:
         ]
         raise BadInput("\n  ".join(filter(None, lines)))
     _log.warning("%s Exporting them as asked. The card says so.", lead)
+
+
+def _check_fit_for_the_hub(shareable: Shareable, format: ExportFormat, public: bool) -> None:
+    if format == "imagefolder" and len(shareable.manifest) > _MOST_FILES_ON_THE_HUB:
+        raise BadInput(
+            f"{shareable.path} has {len(shareable.manifest):,} images, and an imagefolder on the "
+            f"Hub may have {_MOST_FILES_ON_THE_HUB:,}. Use --format parquet or webdataset."
+        )
+    unshareable = describe_unshareable(licenses_of(shareable.manifest))
+    if public and unshareable and format != "urls":
+        raise BadInput(
+            f"The photos of {shareable.path} include {unshareable}. Their pixels are never pushed "
+            "to a public repository, even with --ignore-licenses. Use --format urls, or import "
+            "their licences and build again."
+        )
 
 
 def _warn_of_addresses(shareable: Shareable) -> None:

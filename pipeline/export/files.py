@@ -3,27 +3,30 @@
 import hashlib
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import BinaryIO, Protocol
 
 from pydantic import BaseModel
 
-from aspects_db.pipeline.export.bucket import BucketDestination
-from aspects_db.pipeline.export.destination import Destination
 from aspects_db.pipeline.export.measured import Measured
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE, RECORD_FILE
 from aspects_db.pipeline.release.writing import CARD_PICTURE
 
 FORMAT_VERSION = 1
 MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE = "export.json", "SHA256SUMS", "croissant.json"
-ATTRIBUTION_FILE, NOTICE_FILE = "ATTRIBUTION.csv", "NOTICE.txt"
+ATTRIBUTION_FILE, NOTICE_FILE, LICENSE_FILE = "ATTRIBUTION.csv", "NOTICE.txt", "LICENSE"
+LICENSE_HEADING = "THE LABELS AND THE IMAGES OF THIS DATASET HAVE SEPARATE TERMS"
+HUB_PREFIX = "hf://datasets/"
 DATA_FOLDER, RELEASE_FOLDER = "data", "release"
 
 # `datasets` finds the splits by these words in paths, so no other name may hold one.
 SPLIT_NAMES = {"train": "train", "dev": "validation", "test": "test"}
 
-DOCUMENTS = (MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE, ATTRIBUTION_FILE, NOTICE_FILE, CARD_FILE)
+DOCUMENTS = (
+    *(MARKER_FILE, CHECKSUMS_FILE, CROISSANT_FILE),
+    *(ATTRIBUTION_FILE, NOTICE_FILE, LICENSE_FILE, CARD_FILE),
+)
 _SPLIT = f"(?:{'|'.join(SPLIT_NAMES.values())})"
 SHARD = re.compile(rf"{_SPLIT}-\d{{5}}-of-\d{{5}}(?:\.parquet|-[0-9a-f]{{8}}\.tar)")
 _IN_FOLDERS = re.compile(
@@ -35,6 +38,23 @@ _IN_FOLDERS = re.compile(
 def is_export_file(name: str) -> bool:
     """Whether an export writes such a file. Any other in its folder is the user's."""
     return name in DOCUMENTS or bool(_IN_FOLDERS.fullmatch(name))
+
+
+class Target(Protocol):
+    """Where an export goes: a folder, a bucket or the Hub."""
+
+    def read(self, name: str) -> bytes | None: ...
+    def entries(self) -> list[str]: ...
+    def create(self, name: str) -> BinaryIO: ...
+    def writing(
+        self, replaces: Callable[[str], bool], marker: str
+    ) -> AbstractContextManager[None]: ...
+
+
+def has_users_license(export: Target) -> bool:
+    """Exports once had no LICENSE, so one that is there may be the user's own."""
+    text = export.read(LICENSE_FILE)
+    return text is not None and not text.startswith(LICENSE_HEADING.encode())
 
 
 class Marker(BaseModel):
@@ -49,12 +69,13 @@ class Marker(BaseModel):
     images: int
     ignore_licenses: bool
     precision: Measured | None = None
+    dataset: dict[str, object] = {}  # the keys of [dataset] that it was given
 
 
 class Output:
     """Writes files to a destination, and keeps their checksums."""
 
-    def __init__(self, destination: Destination | BucketDestination) -> None:
+    def __init__(self, destination: Target) -> None:
         self.checksums: dict[str, str] = {}
         self._destination = destination
 

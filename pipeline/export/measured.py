@@ -29,12 +29,17 @@ def workspaces_of(release: Path, named: Path | None) -> list[Path]:
     return [root for root in roots if (root / SPEC_FILE).exists()]
 
 
+def has_database(workspace: Workspace) -> bool:
+    """Opening one that is missing would make it."""
+    return not isinstance(place := workspace.database_place, Path) or place.exists()
+
+
 def measured_precision(release: Path, named: Path | None = None) -> Measured | None:
     """An export needs no workspace, so one that does not open does not stop it."""
     for root in workspaces_of(release, named):
         try:
             workspace = Workspace.open(root)
-            if isinstance(place := workspace.database_place, Path) and not place.exists():
+            if not has_database(workspace):
                 continue
             found = measure_precision(workspace, read_release(release))
         except (AspectsDbError, OSError) as error:

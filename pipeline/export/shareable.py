@@ -5,7 +5,7 @@ import io
 import logging
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -18,6 +18,7 @@ from aspects_db.pipeline.release.format import COLUMNS, MANIFEST_FILE, RECORD_FI
 from aspects_db.pipeline.release.integrity import image_sizes, read_sound_release
 from aspects_db.pipeline.release.writing import encode_release
 from aspects_db.pipeline.rules.pool import Integers
+from aspects_db.spec import Dataset
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +61,15 @@ class Shareable:
                 f"as names, dates or serial numbers, and {located:,} a GPS position. To remove it, "
                 "set release.strip_metadata = true, then build and export again."
             )
+
+    def described_as(self, dataset: Dataset) -> "Shareable":
+        """The record carries it, so that a rehydrated copy is cited alike. The manifest stays."""
+        if dataset == self.record.spec.dataset:
+            return self
+        spec = self.record.spec.model_copy(update={"dataset": dataset})
+        record = self.record.model_copy(update={"spec": spec})
+        encoded = {RECORD_FILE: record.model_dump_json(indent=1).encode()}
+        return replace(self, record=record, documents=self.documents | encoded)
 
     def unstored_columns(self) -> set[str]:
         """Those that an earlier version's manifest.parquet lacks, and is given as it is read."""

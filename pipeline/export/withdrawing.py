@@ -9,9 +9,12 @@ from aspects_db.pipeline.export.destination import Destination
 from aspects_db.pipeline.export.files import (
     CHECKSUMS_FILE,
     DOCUMENTS,
+    LICENSE_FILE,
     MARKER_FILE,
     RELEASE_FOLDER,
     Marker,
+    Target,
+    has_users_license,
     is_export_file,
 )
 from aspects_db.pipeline.release.format import CARD_FILE, MANIFEST_FILE
@@ -20,7 +23,7 @@ EXPORTED_MANIFEST = f"{RELEASE_FOLDER}/{MANIFEST_FILE}"
 _LAST = (CHECKSUMS_FILE, EXPORTED_MANIFEST)  # by which a killed withdrawal is found again
 
 
-def read_marker(export: Destination | BucketDestination) -> Marker | None:
+def read_marker(export: Target) -> Marker | None:
     try:
         return Marker.model_validate_json(export.read(MARKER_FILE) or b"")
     except ValidationError:
@@ -36,6 +39,8 @@ def withdraw(export: Destination | BucketDestination) -> None:
     sums, marker = _checksums(export), read_marker(export)
 
     def is_edited(name: str) -> bool:
+        if name == LICENSE_FILE and has_users_license(export):
+            return True
         if name not in sums:
             return name == CARD_FILE and marker is not None
         return hashlib.sha256(export.read(name) or b"").hexdigest() != sums[name]

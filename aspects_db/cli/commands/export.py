@@ -28,11 +28,21 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Export the pixels of photos whose licence is unknown or forbids passing them on.",
 )
+@click.option("--public", is_flag=True, help="On the Hub, let anyone see it. Default: private.")
 def export(
-    release: Path, out: str, format: "ExportFormat", overwrite: bool, ignore_licenses: bool
+    release: Path,
+    out: str,
+    format: "ExportFormat",
+    overwrite: bool,
+    ignore_licenses: bool,
+    public: bool,
 ) -> None:
-    """Publish a release to a folder or a bucket, with its card, credits and checksums."""
+    """Publish a release, with its card, licence, credits and checksums.
+
+    OUT is a folder, a bucket (s3://bucket/dogs), or the Hugging Face Hub (hf://datasets/NAME).
+    """
     from aspects_db.pipeline.export import export_release
+    from aspects_db.pipeline.export.files import HUB_PREFIX
     from aspects_db.workspace.remote import as_place
 
     use_settings()
@@ -45,8 +55,11 @@ def export(
             ignore_licenses=ignore_licenses,
             progress=progress,
             workspace=click.get_current_context().obj,
+            public=public,
         )
-    shown = without_secrets(out) if "://" in out else out
+    shown = without_secrets(exported.path) if isinstance(exported.path, str) else out
+    if shown.startswith(HUB_PREFIX):
+        shown += f", which is {'public' if public else 'private'}"
     what = "addresses of " * (format == "urls") + f"{exported.images:,} images"
     click.echo(f"Exported {what} to {shown}. Its README.md says how to load it.")
     if exported.precision:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from aspects_db.pipeline.release.audit import audit
+from aspects_db.pipeline.release.audit import Audit, audit
 from aspects_db.pipeline.release.audit.shortcuts import upload_years
-from aspects_db.pipeline.release.card import facts, pictures
-from aspects_db.pipeline.release.card.markdown import plain, templates
+from aspects_db.pipeline.release.card import citing, facts, pictures
+from aspects_db.pipeline.release.card.markdown import templates
 from aspects_db.pipeline.release.card.origins import say
 from aspects_db.pipeline.release.format import CARD_FILE, CELL, Record, licenses_of
 from aspects_db.pipeline.rules.licenses import count_licenses, describe_unshareable
@@ -43,6 +43,7 @@ def make_card(
     template: str = "release/card/card.md.jinja",
     any_license: bool = False,
     precision: str | None = None,
+    audited: Audit | None = None,
     **values: object,
 ) -> dict[str, bytes]:
     """The card's files by name. With no `read_image`, they hold no pixels of any photo.
@@ -68,7 +69,6 @@ def make_card(
             if any(lines := [samples.get((*cell, side), []) for side in SIDE_NAMES]):
                 file = f"{CARD_FOLDER}/cell-{number}.jpg"
                 files[file], sheets[name] = pictures.contact_sheet(lines, read_image), (file, lines)
-    crawled = manifest.loc[manifest["source"].isin(["flickr", "commons"]), "image_url"]
     card = templates.get_template(template).render(
         values,
         record=record,
@@ -78,12 +78,12 @@ def make_card(
         UNMEASURED=UNMEASURED,
         licenses=count_licenses(licenses),
         unshareable=describe_unshareable(licenses),
-        audit=audit,
+        audit=lambda: audited or audit(record, manifest),
         splits=splits,
         sheets=sheets,
         years=facts.tally(manifest.assign(year=upload_years(manifest)), "year", "polarity"),
-        from_sandbox=crawled.str.match(LOOPBACK).any(),
-        citation=citation(record),
+        from_sandbox=is_from_sandbox(manifest),
+        citing=citing,
         origins=facts.origins(record, manifest),
         ways=say("way", facts.origins(record, manifest)),
         limits=limits(record, manifest),
@@ -92,6 +92,11 @@ def make_card(
         notice=notice(record, manifest),
     )
     return files | {CARD_FILE: card.encode()}
+
+
+def is_from_sandbox(manifest: pd.DataFrame) -> bool:
+    crawled = manifest.loc[manifest["source"].isin(["flickr", "commons"]), "image_url"]
+    return bool(crawled.str.match(LOOPBACK).any())
 
 
 def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
@@ -109,11 +114,3 @@ def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
 def notice(record: Record, manifest: pd.DataFrame) -> str:
     """What is owed to each live source or collection that was used. Empty where none was."""
     return " ".join(say("notice", facts.origins(record, manifest)))
-
-
-def citation(record: Record) -> str:
-    """The checksum tells this release from every other of the same name."""
-    return plain(
-        f"{record.name}, revision {record.revision} ({(record.revised or record.created)[:10]}). "
-        f"A dataset built with {record.made_by}. Manifest SHA-256 {record.manifest_sha256}."
-    )

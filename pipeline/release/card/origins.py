@@ -42,6 +42,26 @@ _WORDINGS = {
         "CC BY 4.0.",
     ),
 }
+# COCO's format, like the others that are left out, does not tell whose collection it holds.
+_HOMES = {
+    Origin.FLICKR_API: "https://www.flickr.com/",
+    Origin.FLICKR_EXPORT: "https://www.flickr.com/",
+    Origin.YFCC: "https://multimediacommons.wordpress.com/yfcc100m-core-dataset/",
+    Origin.COMMONS_API: "https://commons.wikimedia.org/",
+    Origin.VISUAL_GENOME: "https://arxiv.org/abs/1602.07332",
+}
+
+
+def sources(origins: Set[str], *, from_sandbox: bool) -> list[tuple[str, str | None]]:
+    """Each way in words, and the address of its source where that is known."""
+    stand_ins = {Origin.FLICKR_API, Origin.COMMONS_API} if from_sandbox else set()
+    return [
+        (f"a local stand-in for {one.way}", None)
+        if origin in stand_ins
+        else (one.way, _HOMES.get(origin))
+        for origin, one in _WORDINGS.items()
+        if origin in origins
+    ]
 
 
 def say(part: str, origins: Set[str]) -> list[str]:

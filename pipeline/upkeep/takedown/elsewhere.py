@@ -10,7 +10,7 @@ from pathlib import Path
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.export.bucket import BucketDestination
 from aspects_db.pipeline.export.destination import Destination
-from aspects_db.pipeline.export.files import is_export_file
+from aspects_db.pipeline.export.files import HUB_PREFIX, is_export_file
 from aspects_db.pipeline.export.withdrawing import EXPORTED_MANIFEST, withdraw
 from aspects_db.pipeline.features.cache import cache_places, forget_vectors
 from aspects_db.pipeline.upkeep.takedown.pictures import Pictures, read_rows
@@ -74,7 +74,8 @@ class Elsewhere:
                 if pictures.among(rows).any():
                     self._removal.leave(Left.EXPORT, place)
             elif export.release in concerned:
-                self._removal.leave(Left.EXPORT, f"{place} (of {export.release}; not looked into)")
+                why = Left.HUB if export.place.startswith(HUB_PREFIX) else Left.EXPORT
+                self._removal.leave(why, f"{place} (of {export.release}; not looked into)")
 
     def _clear_bucket(self, url: str, pictures: Pictures) -> None:
         root = self._workspace.root

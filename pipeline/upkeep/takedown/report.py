@@ -21,6 +21,10 @@ class Left(Enum):
     SHEET = "Contact sheets away from their release, which may show it"
     LABELS = "Label sheets' folders that held it and are gone, if they left the workspace"
     EXPORT = "Exports outside the workspace"
+    HUB = (
+        "Repositories that it was pushed to. The Hub keeps history, so a new push is not enough: "
+        "delete each repository in its settings, and then push again"
+    )
     RELEASE = "Releases that held it and are not in the workspace, if you moved them"
     STORE = "Earlier stores that could not be reached"
 
