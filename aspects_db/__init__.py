@@ -7,16 +7,22 @@ from aspects_db.api import Release, ReleaseDataset, Sample, open_release
 from aspects_db.errors import AspectsDbError, BadInput, ReviewNeeded
 from aspects_db.evaluation import Evaluation, evaluate
 from aspects_db.version import __version__
+from aspects_db.workspace_api import Imported, Status, Workspace, create_workspace, open_workspace
 
 __all__ = [
     "AspectsDbError",
     "BadInput",
     "Evaluation",
+    "Imported",
     "Release",
     "ReleaseDataset",
     "ReviewNeeded",
     "Sample",
+    "Status",
+    "Workspace",
     "__version__",
+    "create_workspace",
     "evaluate",
     "open_release",
+    "open_workspace",
 ]

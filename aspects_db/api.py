@@ -101,6 +101,12 @@ class Release:
             rows = rows[rows["zero_shot_split" if zero_shot else "split"] == _SPLITS[split]]
         return ReleaseDataset(self.path, rows, transform or _as_array)
 
+    def _repr_html_(self) -> str:
+        """A notebook shows a release as a contact sheet."""
+        from aspects_db.display import contact_sheet
+
+        return contact_sheet(self.path, f"{self.name}, revision {self.revision}", self.table)
+
 
 def open_release(path: str | os.PathLike[str]) -> Release:
     """Raises BadInput for a release that is damaged, incomplete or of a newer format.

@@ -1,6 +1,7 @@
 """Work in batches that are safe to repeat: here, or on a cluster where the caller has set one."""
 
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable
 from contextvars import ContextVar
 from multiprocessing.pool import ThreadPool
@@ -18,6 +19,7 @@ class Cluster(Protocol):
 
 
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_interrupted: list[threading.Lock] = []  # each is held while its work goes on
 
 
 def run_batches(
@@ -32,8 +34,24 @@ def run_batches(
 
 def run_interruptibly(work: Callable[[], Result]) -> Result:
     """For a long call into C, during which the calling thread would not hear Ctrl-C."""
+    running = threading.Lock()
+
+    def run() -> Result:
+        with running:
+            return work()
+
     with ThreadPool(1) as pool:  # unlike an executor's, its thread does not hold up the exit
-        return pool.apply(work)
+        try:
+            return pool.apply(run)
+        except KeyboardInterrupt:
+            _interrupted.append(running)
+            raise
+
+
+def wait_for_interrupted_work() -> None:
+    """A thread that returns from C++ while Python shuts down aborts the process."""
+    while _interrupted:
+        _interrupted.pop().acquire()
 
 
 def count_cores() -> int:

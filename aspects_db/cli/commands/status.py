@@ -1,6 +1,5 @@
 """`status`."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -25,42 +24,23 @@ _PAIRS_SHOWN = 40
 def status(all_pairs: bool, as_json: bool, failures: Path | None) -> None:
     """Show the funnel: what survives the filters, and why the rest does not."""
     from aspects_db.pipeline.release.failed import write_failures
-    from aspects_db.pipeline.release.ledger import read_past
-    from aspects_db.pipeline.release.loosening import captions_not_kept, describe_gains, find_gains
-    from aspects_db.pipeline.release.planning import plan_release
-    from aspects_db.pipeline.review.agreement import measure_agreement
+    from aspects_db.pipeline.release.loosening import describe_gains
     from aspects_db.pipeline.rules.advice import why_unanswered
-    from aspects_db.pipeline.rules.funnel import trace_funnel
     from aspects_db.pipeline.snapshot import take_snapshot
-    from aspects_db.pipeline.sources.import_history import why_import_again
-    from aspects_db.pipeline.upkeep.disk import disk_use
+    from aspects_db.pipeline.upkeep.status import find_standing
 
     workspace = open_workspace()
-    snapshot, disk = take_snapshot(workspace), disk_use(workspace)
+    snapshot = take_snapshot(workspace)
     if failures:
         failed = counted(write_failures(workspace, snapshot, failures), "photo")
         click.echo(f"{failures} lists {failed} that gave no image.\n", err=as_json)
-    funnel, unapproved = trace_funnel(snapshot), snapshot.why_unapproved
-    agreement = measure_agreement(snapshot.review)
-    in_play = {(pair.adjective, pair.noun) for pair in funnel.pairs if pair.state != "dropped"}
-    disputed = sorted(in_play.intersection(snapshot.review.disagreements))
-    needed = 0
-    if workspace.spec.release.verified and not unapproved:
-        needed = plan_release(snapshot, read_past(workspace), with_pending=False).answers
-    gains = [] if snapshot.filtered.kept.any() else find_gains(workspace, snapshot)
-    notes = [*filter(None, [captions_not_kept(workspace, snapshot)]), *why_import_again(workspace)]
+    standing = find_standing(workspace, snapshot)
     if as_json:
-        review = {
-            "agreement": agreement and asdict(agreement),
-            "disagreements": [{"adjective": one, "noun": noun} for one, noun in disputed],
-            "answers_needed": needed,
-            "looser_matching": list(map(asdict, gains)),
-            "notes": notes,
-        }
-        print_json({"approved": not unapproved, **asdict(funnel), **review, "disk": disk})
+        print_json(standing.as_json())
         return
+    funnel, unapproved = standing.funnel, standing.why_unapproved
     print_funnel(funnel)
-    for text in filter(None, ["\n".join(describe_gains(gains)), *notes]):
+    for text in filter(None, ["\n".join(describe_gains(standing.gains)), *standing.notes]):
         click.echo(f"\n{text}")
     pairs = [p for p in funnel.pairs if all_pairs or p.state in ("accepted", "pending")]
     pairs.sort(key=lambda pair: -pair.photos)
@@ -83,15 +63,15 @@ def status(all_pairs: bool, as_json: bool, failures: Path | None) -> None:
         )
     if hidden := len(funnel.pairs) - len(shown):
         click.echo(f"`aspects-db status --pairs` lists {hidden:,} more pairs, with reasons.")
-    if agreement:
+    if agreement := standing.agreement:
         alpha = "" if agreement.alpha is None else f", Krippendorff's alpha {agreement.alpha:.2f}"
         click.echo(
             f"\nAgreement on {agreement.pairs:,} pairs seen by several reviewers: "
-            f"{agreement.share:.0%}{alpha}. Open disagreements: {len(disputed):,}."
+            f"{agreement.share:.0%}{alpha}. Open disagreements: {len(standing.disputed):,}."
         )
-    sizes = (f"{name} {format_bytes(size)}" for name, size in disk.items() if size)
+    sizes = (f"{name} {format_bytes(size)}" for name, size in standing.disk.items() if size)
     click.echo(f"\nDisk: {', '.join(sizes)}.")
-    if needed:
+    if needed := standing.answers_needed:
         click.echo(f"\nApproved. {why_unanswered(needed, workspace.spec)}")
     elif funnel.steps[-1].photos:
         step = "review serve" if funnel.pending else "approve"

@@ -51,6 +51,9 @@ def holds(file: Path, pictures: Pictures) -> bool | None:
             return any(pictures.asked.get(n, n) in pictures.checksums for n in _images_in(file))
         except _DAMAGE:
             return None
+    if file.suffix == ".ipynb":  # a release's contact sheet names each picture that it embeds
+        shown = IMAGE_FILE.findall(file.read_text("utf-8", "replace"))
+        return not pictures.checksums.isdisjoint(shown)
     if is_ours(file):
         with file.open("rb") as opened:  # it may be a database that is being copied
             is_jpeg = opened.read(2) == b"\xff\xd8"
