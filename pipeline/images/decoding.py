@@ -7,7 +7,7 @@ import zlib
 
 from PIL import Image
 
-from aspects_db.pipeline.images.jpeg import END, START, has_every_scan, strip_metadata
+from aspects_db.pipeline.images.jpeg import END, START, has_every_scan, without_extras
 
 MAX_PIXELS = 80_000_000  # under the size at which Pillow warns whoever opens a release's file
 MAX_EDGE = 65_500  # the most that a JPEG can hold
@@ -62,7 +62,7 @@ def _load(data: bytes) -> Image.Image:
 
 
 def _mend_jpeg(data: bytes) -> bytes:
-    bare = strip_metadata(data, keep_exif=True)
+    bare = without_extras(data)
     if bare.endswith(END):
         return bare
     # If only the end marker is missing, nothing that is put before it can change the picture.

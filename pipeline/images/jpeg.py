@@ -20,13 +20,11 @@ class Metadata(NamedTuple):
     has_position: bool
 
 
-def strip_metadata(jpeg: bytes, *, keep_exif: bool = False) -> bytes:
+def strip_metadata(jpeg: bytes) -> bytes:
     """Only what decides the pixels and their colours. The orientation goes with the EXIF.
 
     A release's checksums are of this, and `rehydrate` repeats it, so its output must never change.
     """
-    if keep_exif:
-        return without_extras(jpeg)
     return b"".join([START, *(_needed_of(one) for one in _segments(jpeg) if one != END), END])
 
 
