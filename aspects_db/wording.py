@@ -1,6 +1,14 @@
 """Phrases that messages, pages and cards share."""
 
+from collections.abc import Sequence
+
 
 def counted(number: int, noun: str) -> str:
     """As "1 photo" and "1,200 photos"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some_of(names: Sequence[str], most: int = 12) -> str:
+    """As "a, b, c" and "a, b and 30 more"."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

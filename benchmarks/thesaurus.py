@@ -1,16 +1,18 @@
-"""How much of the paper's Table 2 grows from its first few words, and how long that takes.
+"""How good the words of expansion are, by today's rules and by the first.
 
 python -m benchmarks.thesaurus
 """
 
 import time
+import tomllib
+from collections import Counter
 from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
 from aspects_db.spec import Aspect, Spec, Thesaurus, parse_spec
 from aspects_db.thesaurus.expanding import expand
-from aspects_db.thesaurus.lexicon import Lexicon
-from aspects_db.thesaurus.wordnet import open_wordnet
+from aspects_db.thesaurus.lexicon import RULES, Lexicon
 
 SEEDS = {
     "evaluation": Aspect(left=["good", "great"], right=["bad", "stupid"]),
@@ -20,6 +22,8 @@ SEEDS = {
     "rareness": Aspect(left=["unusual"], right=["normal"]),
     "activity": Aspect(left=["active"], right=["lazy"]),
 }
+WORDS = Path(__file__).with_name("thesaurus_words.toml")
+LABELS = ("good", "doubtful", "wrong")
 
 
 class Recovery(NamedTuple):
@@ -49,16 +53,34 @@ def compare_with_table_2(lexicon: Lexicon) -> Recovery:
     return recovery
 
 
+def judge(group: str, rules: int) -> dict[tuple[str, str], str]:
+    """The label of each word that is added to each aspect of "tuning" or "held_out"."""
+    judged = {}
+    for name, table in tomllib.loads(WORDS.read_text("utf-8"))[group].items():
+        left, right = name.split("|")
+        aspects = {"aspect": Aspect(left=[left], right=[right])}
+        lexicon = expand(Spec(nouns={"all": table["nouns"].split()}, aspects=aspects), rules)
+        labels = {word: label for label in LABELS for word in table.get(label, "").split()}
+        judged |= {(name, word): labels.get(word, "unlabelled") for word in lexicon.added}
+    return judged
+
+
 def main() -> None:
-    started = time.perf_counter()
-    open_wordnet()
-    opened = time.perf_counter()
-    lexicon = expand(seeded())
-    expanded = time.perf_counter()
-    for name, words in compare_with_table_2(lexicon)._asdict().items():
-        print(f"{name}: {len(words)}  {', '.join(words)}")
-    print(f"words in all: {len(lexicon.origins)}")
-    print(f"opening WordNet: {opened - started:.1f} s; expanding: {expanded - opened:.1f} s")
+    for group in ("tuning", "held_out"):
+        first = judge(group, 1)
+        good = {word for word, label in first.items() if label == "good"}
+        for rules, judged in ((1, first), (RULES, judge(group, RULES))):
+            counts = Counter(judged.values()).most_common()
+            shares = ", ".join(f"{n} {label} ({n / len(judged):.1%})" for label, n in counts)
+            kept = len(good & judged.keys()) / len(good)
+            print(f"{group}, rules {rules}: {shares}; {kept:.1%} of rules 1's good words")
+    for rules in (1, RULES):
+        started = time.process_time()
+        lexicon = expand(seeded(), rules)
+        seconds = time.process_time() - started
+        print(f"Table 2, rules {rules}: {len(lexicon.origins)} words in {seconds:.1f} s of CPU")
+        for name, words in compare_with_table_2(lexicon)._asdict().items():
+            print(f"  {name}: {len(words)}  {', '.join(words)}")
 
 
 if __name__ == "__main__":

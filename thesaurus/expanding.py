@@ -6,20 +6,36 @@ from collections.abc import Iterator
 from aspects_db.errors import BadInput
 from aspects_db.spec import Spec, clean_tag
 from aspects_db.thesaurus.growth import Finding, Growth
-from aspects_db.thesaurus.lexicon import LEFT, RIGHT, Lexicon, Origin, Refusal, Sides, fingerprint
+from aspects_db.thesaurus.identity import (
+    IDENTITY,
+    names_identity,
+    names_people,
+    only_names_identity,
+)
+from aspects_db.thesaurus.lexicon import (
+    LEFT,
+    RIGHT,
+    RULES,
+    Lexicon,
+    Origin,
+    Refusal,
+    Sides,
+    fingerprint,
+)
+from aspects_db.thesaurus.nouns import Nouns
 from aspects_db.thesaurus.offensive import is_sexualised
 from aspects_db.thesaurus.pairing import find_excluded_pairs, find_warnings
 from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.seeds import choose_senses, find_clashes
-from aspects_db.thesaurus.wordnet import Use, WordNet, open_wordnet
+from aspects_db.thesaurus.wordnet import Use, WordNet, installed_wordnet, open_wordnet
 
 MAX_SEEDS_A_SIDE = 100
 MAX_SEEDS = 2_000
 _CLASHES_SHOWN = 10
 
 
-def expand(spec: Spec) -> Lexicon:
-    """Expand a spec afresh. WordNet is opened only if `thesaurus.rounds` is above 0."""
+def expand(spec: Spec, rules: int = RULES) -> Lexicon:
+    """Expand a spec afresh. WordNet is needed only if `thesaurus.rounds` is above 0."""
     origins = {
         word: Origin(aspect=name, polarity=polarity)
         for name, aspect in spec.aspects.items()
@@ -30,21 +46,37 @@ def expand(spec: Spec) -> Lexicon:
     uses: dict[str, list[Use]] = {}
     if spec.thesaurus.rounds:
         _check_size(spec, len(origins))
-        origins, refusals, uses = _grow(open_wordnet(), spec, origins)
+        wordnet: WordNet | None = open_wordnet()
+        origins, refusals, uses = _grow(open_wordnet(), spec, origins, rules)
+    else:
+        wordnet = installed_wordnet() if any(map(names_identity, origins)) else None
+    senses = {word: [use.sense for use in uses.get(word, [])] for word in origins}
+
+    names = spec.matching.noun_names(spec.noun_list)
+    people = sorted({noun for name, noun in names.items() if names_people(name, wordnet)})
+    identity = [word for word in origins if people and names_identity(word, senses[word], wordnet)]
+    for word in identity:
+        # "Black" stays for the dogs of a spec that has men too.
+        of_no_use = only_names_identity(word) or len(people) == len(spec.noun_list)
+        if of_no_use and origins[word].relation != "seed":
+            reason = f"of a person, it is a word for {IDENTITY}"
+            refusals.append(Refusal(word=word, reason=reason, **dict(origins.pop(word))))
+    identity = sorted(origins.keys() & identity)
 
     aspects = {name: Sides(left=[], right=[]) for name in spec.aspects}
     for word, origin in origins.items():
         sides = aspects[origin.aspect]
         (sides.left if origin.polarity == LEFT else sides.right).append(word)
     lexicon = Lexicon(
+        rules=rules,
         aspects=aspects,
         nouns=spec.noun_list,
         origins=origins,
-        sexualised=sorted(
-            word for word in origins if is_sexualised(word, [u.sense for u in uses.get(word, [])])
-        ),
+        sexualised=sorted(word for word in origins if is_sexualised(word, senses[word])),
         refusals=refusals,
-        fingerprint=fingerprint(spec),
+        fingerprint=fingerprint(spec, rules),
+        identity_words=identity,
+        people=people if identity else [],
     )
     lexicon.excluded_pairs = find_excluded_pairs(lexicon, spec.thesaurus)
     if spec.thesaurus.rounds:
@@ -62,19 +94,20 @@ def _check_size(spec: Spec, seeds: int) -> None:
 
 
 def _grow(
-    wordnet: WordNet, spec: Spec, seeded: dict[str, Origin]
+    wordnet: WordNet, spec: Spec, seeded: dict[str, Origin], rules: int
 ) -> tuple[dict[str, Origin], list[Refusal], dict[str, list[Use]]]:
     """The origin of each word, seeds and common words first; the refusals; the words' uses."""
     pins = Pins(wordnet, spec.thesaurus.senses)
     homes = {clean_tag(word): origin for word, origin in seeded.items()}
     pins.check(homes)
-    seeds = {name: choose_senses(spec.aspects[name], pins) for name in sorted(spec.aspects)}
-    _check_seeds(seeds, pins)
+    nouns = Nouns(wordnet, spec.noun_list) if rules > 1 else None
+    seeds = {name: choose_senses(spec.aspects[name], pins, nouns) for name in sorted(spec.aspects)}
+    _check_seeds(spec, pins)
 
     excluded = set(map(clean_tag, spec.thesaurus.exclude))
     claims: dict[str, dict[str, Finding]] = defaultdict(dict)
     for name, sides in seeds.items():
-        growth = Growth(wordnet, sides, pins, excluded)
+        growth = Growth(wordnet, sides, pins, excluded, nouns)
         for tag, found in growth.run(spec.thesaurus.rounds).items():
             claims[tag][name] = found
     pins.check(claims)
@@ -101,7 +134,9 @@ def _grow(
     return {word: origins[word] for word in sorted(origins, key=place)}, refusals, meant
 
 
-def _check_seeds(seeds: dict[str, dict[int, list[Use]]], pins: Pins) -> None:
+def _check_seeds(spec: Spec, pins: Pins) -> None:
+    """Without the nouns, so that no new noun makes seeds clash, or hides that they do."""
+    seeds = {name: choose_senses(aspect, pins, None) for name, aspect in spec.aspects.items()}
     clashes = {clash for name, sides in seeds.items() for clash in find_clashes(name, sides, pins)}
     if clashes:
         raise BadInput(

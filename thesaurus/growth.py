@@ -1,13 +1,16 @@
 """The paper's iteration for one aspect: synonyms join their own side, and antonyms the other."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple, get_args
 
 from aspects_db.spec import clean_tag
 from aspects_db.thesaurus.lexicon import Relation
+from aspects_db.thesaurus.nouns import Nouns
 from aspects_db.thesaurus.offensive import is_offensive
 from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.side_senses import SideSenses
+from aspects_db.thesaurus.signs import Signs
 from aspects_db.thesaurus.wordnet import Sense, Use, WordNet
 
 # The share of a word's use that must suit the side. Below it, tags would mean something else.
@@ -35,14 +38,21 @@ class Finding(NamedTuple):
 
 class Growth:
     def __init__(
-        self, wordnet: WordNet, seeds: dict[int, list[Use]], pins: Pins, excluded: set[str]
+        self,
+        wordnet: WordNet,
+        seeds: dict[int, list[Use]],
+        pins: Pins,
+        excluded: set[str],
+        nouns: Nouns | None,
     ) -> None:
+        """With no `nouns` it grows by rules 1, which weigh no signs."""
         self._wordnet = wordnet
         self._seeds = seeds
         self._seed_words = {use.word for uses in seeds.values() for use in uses}
         self._pins = pins
         self._excluded = excluded
         self._senses = SideSenses(wordnet, seeds, pins)
+        self._signs = Signs(wordnet, chain(*seeds.values()), nouns) if nouns else None
 
     def run(self, rounds: int) -> dict[str, Finding]:
         """Each word met, by its tag: how it was first admitted, or else first refused."""
@@ -125,11 +135,12 @@ class Growth:
             return "this sense is archaic, ironic or technical"
         if _is_seldom_an_adjective(uses, self._wordnet.other_uses(use.word)):
             return "it is mostly a noun, verb or adverb"
-        if _fit([other for other in uses if self._senses.suits(other, side)], uses) < MIN_FIT:
+        suiting = [other for other in uses if self._senses.suits(other, side)]
+        if _fit(suiting, uses) < MIN_FIT:
             return "it mostly means something else"
         if number > 1 and len(uses) == 1 and not use.seen:
             return "it is too rare to take after the first round"
-        return None
+        return self._signs.why_refused(use, suiting, number) if self._signs else None
 
 
 def _fit(suiting: list[Use], uses: list[Use]) -> float:

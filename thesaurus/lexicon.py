@@ -1,9 +1,9 @@
 """The lexicon: a spec's adjectives after expansion, and the pairs they make with its nouns."""
 
 import hashlib
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from aspects_db.spec import Spec, clean_tag
 from aspects_db.spec.words import without_marks
@@ -11,8 +11,9 @@ from aspects_db.spec.words import without_marks
 LEFT, RIGHT = -1, 1
 SIDE_NAMES = {LEFT: "left", RIGHT: "right"}
 
-# Raise this when the same spec would expand differently, so that stored lexicons are remade.
-_RULES_VERSION = 1
+# The rules of expansion. A workspace stays with those that made its lexicon until it is renewed,
+# so a change that makes a spec expand differently takes a new number, and keeps the old way.
+RULES = 2
 
 Relation = Literal["seed", "synonym", "similar", "antonym", "see also"]
 _RELATION_PHRASES = {
@@ -83,6 +84,7 @@ class Refusal(Origin):
 
 
 class Lexicon(BaseModel):
+    rules: int = 1
     aspects: dict[str, Sides]
     nouns: list[str]
     excluded_pairs: list[tuple[str, str]] = []  # (adjective, noun)
@@ -92,6 +94,19 @@ class Lexicon(BaseModel):
     refusals: list[Refusal] = []
     fingerprint: str = ""  # of the spec that it came from
     shipped: bool = False  # taken from the package, and not expanded on this machine
+    identity_words: list[str] = []  # for race, religion and the like, if it has `people`
+    people: list[str] = []  # nouns that are people, if it has `identity_words`
+
+    @model_serializer(mode="wrap")
+    def _as_first_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Fields that came later are left out while unused, so that stored checksums hold."""
+        unused = {"rules": 1, "identity_words": [], "people": []}.items()
+        return {name: value for name, value in dump(self).items() if (name, value) not in unused}
+
+    @property
+    def added(self) -> list[str]:
+        """The adjectives that are no seeds."""
+        return [word for word, origin in self.origins.items() if origin.relation != "seed"]
 
     def pairs(self) -> list[Pair]:
         """Every pair that is not excluded, sorted."""
@@ -106,7 +121,9 @@ class Lexicon(BaseModel):
         )
 
 
-def fingerprint(spec: Spec) -> str:
+def fingerprint(spec: Spec, rules: int) -> str:
     """A digest of the parts of a spec that decide its lexicon."""
     parts = spec.model_dump_json(include={"nouns", "aspects", "thesaurus"})
-    return hashlib.sha256(f"{_RULES_VERSION} {parts}".encode()).hexdigest()
+    if spec.matching.synonyms:  # they can make a noun mean people
+        parts += spec.matching.model_dump_json(include={"synonyms"})
+    return hashlib.sha256(f"{rules} {parts}".encode()).hexdigest()

@@ -11,6 +11,7 @@ def find_excluded_pairs(lexicon: Lexicon, settings: Thesaurus) -> list[tuple[str
     excluded = set(map(clean_tag, settings.exclude))
     children = set(map(clean_tag, settings.child_nouns))
     sexualised = set(lexicon.sexualised)
+    identity, people = set(lexicon.identity_words).intersection(lexicon.added), set(lexicon.people)
     adjectives = [(word, clean_tag(word)) for word in lexicon.origins]
     nouns = [(word, clean_tag(word)) for word in lexicon.nouns]
     return sorted(
@@ -19,6 +20,7 @@ def find_excluded_pairs(lexicon: Lexicon, settings: Thesaurus) -> list[tuple[str
         for noun, end in nouns
         if not excluded.isdisjoint((start, end, start + end))
         or (adjective in sexualised and end in children)
+        or (adjective in identity and noun in people)
     )
 
 

@@ -6,6 +6,7 @@ from itertools import product
 from aspects_db.spec import Aspect
 from aspects_db.thesaurus.clusters import opposition, refer
 from aspects_db.thesaurus.lexicon import LEFT, RIGHT
+from aspects_db.thesaurus.nouns import Nouns
 from aspects_db.thesaurus.pins import Pins
 from aspects_db.thesaurus.wordnet import Use
 
@@ -15,51 +16,66 @@ _RUNNER_UP = 0.4
 _BENEFIT_OF_DOUBT = 0.03
 # Only a direct antonym overrules a sense that has this share of the word's use.
 _DOMINANT = 0.6
+# A sense that WordNet never saw is obscure only beside one that it saw this often.
+_TELLING_COUNT = 3
 
 
-def choose_senses(aspect: Aspect, pins: Pins) -> dict[int, list[Use]]:
-    """For each side, its seeds in the senses that the rest of the aspect calls for."""
+def choose_senses(aspect: Aspect, pins: Pins, nouns: Nouns | None) -> dict[int, list[Use]]:
+    """For each side, its seeds in the senses that the rest of the aspect and the nouns suit.
+
+    With no `nouns`, the choice is that of rules 1.
+    """
     seeds = {LEFT: sorted(aspect.left), RIGHT: sorted(aspect.right)}
-    shares = {side: _shares(map(pins.uses, words)) for side, words in seeds.items()}
+    shares = {side: _shares(map(pins.uses, words), nouns) for side, words in seeds.items()}
     return {
         side: [
             use
             for word in words
-            for use in (pins.uses(word) if word in pins else _best_uses(word, side, shares))
+            for use in (pins.uses(word) if word in pins else _best_uses(word, side, shares, nouns))
         ]
         for side, words in seeds.items()
     }
 
 
-def _shares(words: Iterable[list[Use]]) -> dict[Use, float]:
-    """Each use's share of its word."""
-    return {use: use.weight / sum(other.weight for other in uses) for uses in words for use in uses}
+def _shares(words: Iterable[list[Use]], nouns: Nouns | None) -> dict[Use, float]:
+    """Each use's share of its word, when that stands before these nouns."""
+    shares = {}
+    for uses in words:
+        weights = {use: use.weight * (nouns.preference(use.sense) if nouns else 1) for use in uses}
+        shares.update({use: weight / sum(weights.values()) for use, weight in weights.items()})
+    return shares
 
 
-def _best_uses(word: str, side: int, shares: dict[int, dict[Use, float]]) -> list[Use]:
+def _best_uses(
+    word: str, side: int, shares: dict[int, dict[Use, float]], nouns: Nouns | None
+) -> list[Use]:
     share, opposite = shares[side], shares[-side]
     uses = [use for use in share if use.word == word]
     direct = [use for use in uses if any(far.sense in use.sense.antonyms for far in opposite)]
+    if nouns and any(use.seen >= _TELLING_COUNT for use in direct):
+        # No noun makes a wet dog a lactating one.
+        uses, direct = ([use for use in group if use.seen] for group in (uses, direct))
     if not uses or (not direct and share[uses[0]] >= _DOMINANT):
         return uses[:1]
 
     evidence, scores = {}, {}
+    named = [use for use in uses if nouns and nouns.are_named_by(use.sense)]
     for use in uses:
         head = use.sense.head
         against = [part * opposition(head, far.sense.head) for far, part in opposite.items()]
         beside = [share[near] * refer(head, near.sense.head) for near in share if near.word != word]
         evidence[use] = max(against, default=0) + max(beside, default=0) / 3
-        obscure = use.sense.is_technical or (uses[0].seen and not use.seen and use not in direct)
+        unseen = uses[0].seen >= (_TELLING_COUNT if nouns else 1) and not use.seen
+        obscure = (use.sense.is_technical and use not in named) or (unseen and use not in direct)
         scores[use] = share[use] * (_BENEFIT_OF_DOUBT + evidence[use]) / (3 if obscure else 1)
 
     best = max(uses, key=scores.__getitem__)
-    if not evidence[best] and not best.seen:
+    if not evidence[best] and not best.seen and best not in named:
         return []  # Nothing speaks for any sense: WordNet's "crying" is urgent or blatant.
-    return [
-        use
-        for use in uses
-        if use is best or (use in direct and scores[use] >= _RUNNER_UP * scores[best])
-    ]
+    opposed = [use for use in direct if scores[use] >= _RUNNER_UP * scores[best]]
+    if nouns and opposed:
+        return [use for use in opposed if use.seen or use is max(opposed, key=scores.__getitem__)]
+    return [use for use in uses if use is best or use in opposed]
 
 
 def find_clashes(aspect: str, seeds: dict[int, list[Use]], pins: Pins) -> Iterator[str]:

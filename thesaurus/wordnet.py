@@ -7,7 +7,9 @@ Heads have antonyms, and "see also" links to the heads of related clusters.
 import math
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from aspects_db.spec import clean_tag
@@ -19,6 +21,22 @@ def _spelling(lemma: Any) -> str:
 
 # NLTK cuts the quoted examples out of a gloss, and leaves their semicolons and authors.
 _EXAMPLES_REMAINS = re.compile(r";\s*[;-].*")
+
+_SAID_OF = re.compile(r"\((?:\w+ ){0,2}of ([^)]*)\)")
+# Words that definitions and examples are built with, whatever their subject.
+EMPTY_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an and any are as at be being but by capable causing characteristic characterized e
+        especially for free from g given great has have having he i if in into is it its lacking
+        marked more much no not of on one or other quality relating resembling showing so some
+        something state such than that the to used very was what which with without""",
+    )
+)
+
+
+def words_in(text: str) -> list[str]:
+    return re.findall(r"[a-z]+(?:-[a-z]+)*", text.lower())
 
 
 class Sense:
@@ -42,9 +60,13 @@ class Sense:
     def satellites(self) -> list["Sense"]:
         return self._senses(self._synset.similar_tos()) if self.head is self else []
 
+    @property
+    def cluster(self) -> list["Sense"]:
+        return [self.head, *self.head.satellites]
+
     @cached_property
     def cluster_words(self) -> set[str]:
-        return {word for sense in (self.head, *self.head.satellites) for word in sense.words}
+        return {word for sense in self.cluster for word in sense.words}
 
     @cached_property
     def antonyms(self) -> list["Sense"]:
@@ -63,6 +85,40 @@ class Sense:
     @cached_property
     def is_technical(self) -> bool:
         return bool(self._synset.topic_domains())
+
+    @cached_property
+    def kinds(self) -> frozenset["Sense"]:
+        """A noun's sense with all that it is a kind of: dog, canine, ..., entity."""
+        paths = self._synset.hypernym_paths()
+        return frozenset(self._wordnet.sense(synset) for path in paths for synset in path)
+
+    def is_a(self, *nouns: str) -> bool:
+        """Whether it is a kind of one of these, each in its commonest sense."""
+        return any(self._wordnet.uses(noun, "n")[0].sense in self.kinds for noun in nouns)
+
+    @cached_property
+    def is_a_place(self) -> bool:
+        """Whether it is one with a name, such as Peru."""
+        return bool(self._synset.instance_hypernyms()) and self.is_a("location", "land")
+
+    @cached_property
+    def pertains_to(self) -> list["Sense"]:
+        """The nouns that an adjective is made from: Peru, for "Peruvian"."""
+        lemmas = self._synset.lemmas()
+        return self._senses([other.synset() for lemma in lemmas for other in lemma.pertainyms()])
+
+    @cached_property
+    def example_nouns(self) -> list["Sense"]:
+        """What an adjective is said of, in its examples and in a note such as "(of plants)"."""
+        wordnet, words = self._wordnet, []
+        for example in self._synset.examples():
+            # In "lazy white clouds", the noun is not "white".
+            kept = [w for w in words_in(example) if w in self.words or not wordnet.is_adjective(w)]
+            words += [after for word, after in pairwise(kept) if word in self.words]
+        if note := _SAID_OF.match(self.definition):
+            words += words_in(note[1])
+        nouns = (wordnet.noun_uses(word) for word in words if word not in EMPTY_WORDS)
+        return [uses[0].sense for uses in nouns if uses]
 
     def _senses(self, synsets: list[Any]) -> list["Sense"]:
         return sorted({self._wordnet.sense(synset) for synset in synsets})
@@ -89,8 +145,9 @@ class Use(NamedTuple):
 
 
 class WordNet:
-    def __init__(self, reader: Any) -> None:
+    def __init__(self, reader: Any, stem: Callable[[str], str]) -> None:
         self._reader = reader
+        self._stem = stem
         self._senses: dict[Any, Sense] = {}
         self._uses: dict[tuple[str, str], list[Use]] = {}
 
@@ -117,6 +174,29 @@ class WordNet:
             ]
         return self._uses[word, part_of_speech]
 
+    def noun_uses(self, noun: str) -> list[Use]:
+        """The senses of a noun or its singular. For a phrase that is not listed, of its end."""
+        singular = self._reader.morphy(noun.replace(" ", "_"), "n") or noun
+        if (uses := self.uses(singular.replace("_", " "), "n")) or " " not in noun:
+            return uses
+        return self.noun_uses(noun.split(maxsplit=1)[1])
+
+    def is_adjective(self, word: str) -> bool:
+        """Whether it is more often that than a noun."""
+        adjective, noun = (sum(use.seen + 1 for use in self.uses(word, part)) for part in "an")
+        return adjective > noun
+
+    def seen_as_verb_form(self, word: str) -> int:
+        """How often WordNet saw the verb of which this is a form, as "turned" is of "turn"."""
+        verb = self._reader.morphy(word, "v")
+        return sum(use.seen for use in self.uses(verb, "v")) if verb and verb != word else 0
+
+    def stems(self, text: str) -> set[str]:
+        """The stems of the words that carry its meaning."""
+        return {
+            self._stem(word) for word in words_in(text.replace("-", " ")) if word not in EMPTY_WORDS
+        }
+
     def other_uses(self, word: str) -> list[Use]:
         """The word as a noun, verb or adverb."""
         return [use for part_of_speech in "nvr" for use in self.uses(word, part_of_speech)]
@@ -136,6 +216,15 @@ class WordNet:
 
 @cache
 def open_wordnet() -> WordNet:
-    from aspects_db.thesaurus.loading import open_reader  # NLTK takes seconds to import
+    from nltk.stem import PorterStemmer  # NLTK takes seconds to import
 
-    return WordNet(open_reader())
+    from aspects_db.thesaurus.loading import open_reader
+
+    return WordNet(open_reader(), cache(PorterStemmer().stem))
+
+
+def installed_wordnet() -> WordNet | None:
+    """For work that can do without it, and so is worth no download."""
+    from aspects_db.thesaurus.loading import find_installed
+
+    return None if find_installed() is None else open_wordnet()

@@ -3,39 +3,71 @@
 import hashlib
 import json
 import logging
+import re
 from importlib import resources
 
 from aspects_db.errors import BadInput
 from aspects_db.spec import Spec, clean_tag
 from aspects_db.thesaurus.expanding import expand
-from aspects_db.thesaurus.lexicon import Lexicon, fingerprint
+from aspects_db.thesaurus.explaining import describe_change
+from aspects_db.thesaurus.identity import identity_warning
+from aspects_db.thesaurus.lexicon import RULES, Lexicon, fingerprint
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.files import write_atomically
 from aspects_db.workspace.folder import SPEC_FILE
 
 SHIPPED_LEXICON = "recommended.lexicon.json"
+PREVIOUS_LEXICON = "lexicon.previous.json"
 
 log = logging.getLogger(__name__)
 
 
 def current_lexicon(workspace: Workspace) -> Lexicon:
-    """The workspace's lexicon, made again first if it is missing, damaged or out of date."""
+    """The workspace's lexicon, made again first if it is missing, damaged or out of date.
+
+    It is made again by the rules that first made it, so an edit changes only what it asks for.
+    """
     path, spec = workspace.lexicon_path, workspace.spec
-    stored = _decode(path.read_bytes(), spec) if path.exists() else None
-    if stored is not None:
+    data = path.read_bytes() if path.exists() else b""
+    stored = _decode(data)
+    if stored and stored.fingerprint == fingerprint(spec, stored.rules):
         return stored
-    shipped = resources.files("aspects_db.data").joinpath(SHIPPED_LEXICON).read_bytes()
-    if lexicon := _decode(shipped, spec):
-        lexicon.shipped = True
-        log.info("Used the shipped lexicon of `recommended`, so WordNet is not needed.")
-    else:
-        try:
-            lexicon = expand(spec)
-        except BadInput as error:
-            raise BadInput(f"{workspace.root / SPEC_FILE}: {error}") from None
-        _note_idle_seeds(lexicon, spec)
-    write_atomically(path, encode(lexicon))
+    if not stored and path.exists():
+        log.warning(f"lexicon.json was damaged or edited, and is made again from {SPEC_FILE}.")
+    lexicon = make_lexicon(workspace, RULES if stored and not stored.added else _rules_in(data))
+    if stored and (change := describe_change(stored, lexicon)):
+        log.info(f"{SPEC_FILE} has changed, so the lexicon {change}.")
+    _store(workspace, lexicon)
     return lexicon
+
+
+def renew_lexicon(workspace: Workspace) -> Lexicon:
+    """Make it by today's rules. The one that this replaces is kept beside it."""
+    old = current_lexicon(workspace)
+    if old.rules >= RULES or not workspace.spec.thesaurus.rounds:
+        log.info("The lexicon already follows today's rules.")
+        return old
+    new = make_lexicon(workspace)
+    write_atomically(workspace.root / PREVIOUS_LEXICON, encode(old))
+    _store(workspace, new)
+    if change := describe_change(old, new):
+        log.info(
+            f"The lexicon {change}. A build needs a new approval. "
+            f"To go back, copy {PREVIOUS_LEXICON} over lexicon.json."
+        )
+    return new
+
+
+def make_lexicon(workspace: Workspace, rules: int = RULES) -> Lexicon:
+    """What those rules make of the spec. Nothing is stored."""
+    shipped = _decode(resources.files("aspects_db.data").joinpath(SHIPPED_LEXICON).read_bytes())
+    if shipped and shipped.fingerprint == fingerprint(workspace.spec, rules):
+        shipped.shipped = True
+        return shipped
+    try:
+        return expand(workspace.spec, rules)
+    except BadInput as error:
+        raise BadInput(f"{workspace.root / SPEC_FILE}: {error}") from None
 
 
 def encode(lexicon: Lexicon) -> bytes:
@@ -44,21 +76,33 @@ def encode(lexicon: Lexicon) -> bytes:
     return f"{json.dumps(content, indent=1, ensure_ascii=False)}\n".encode()
 
 
-def _decode(data: bytes, spec: Spec) -> Lexicon | None:
+def _decode(data: bytes) -> Lexicon | None:
     try:
         lexicon = Lexicon.model_validate_json(data)
-        if lexicon.fingerprint != fingerprint(spec):
-            return None
-        if json.loads(data).get("checksum") == _checksum(lexicon):
-            return lexicon
+        return lexicon if json.loads(data).get("checksum") == _checksum(lexicon) else None
     except ValueError:
-        pass
-    log.warning(f"lexicon.json was damaged or edited, and is made again from {SPEC_FILE}.")
-    return None
+        return None
 
 
 def _checksum(lexicon: Lexicon) -> str:
     return hashlib.sha256(lexicon.model_dump_json().encode()).hexdigest()
+
+
+def _rules_in(data: bytes) -> int:
+    """Even a damaged file tells. Rules 1 wrote no number."""
+    if number := re.search(rb'"rules":\s*([1-9]\d?)', data):
+        return min(int(number[1]), RULES)
+    return 1 if b'"aspects"' in data else RULES
+
+
+def _store(workspace: Workspace, lexicon: Lexicon) -> None:
+    write_atomically(workspace.lexicon_path, encode(lexicon))
+    if lexicon.shipped:
+        log.info("Used the shipped lexicon of `recommended`, so WordNet is not needed.")
+    else:
+        _note_idle_seeds(lexicon, workspace.spec)
+    if warning := identity_warning(lexicon):
+        log.warning(warning)
 
 
 def _note_idle_seeds(lexicon: Lexicon, spec: Spec) -> None:

@@ -29,9 +29,10 @@ def wordnet_installed():
 def grow(wordnet_installed):
     """Expand aspects written as "left,words|right,words", named a0, a1 and so on."""
 
-    def run(*aspects, nouns=("dog",), **thesaurus):
+    def run(*aspects, nouns=("dog",), synonyms=None, **thesaurus):
         sides = [[side.split(",") for side in aspect.split("|")] for aspect in aspects]
         tables = {f"a{n}": {"left": left, "right": right} for n, (left, right) in enumerate(sides)}
-        return expand(Spec(nouns={"all": list(nouns)}, aspects=tables, thesaurus=thesaurus))
+        settings = {"thesaurus": thesaurus, "matching": {"synonyms": synonyms or {}}}
+        return expand(Spec(nouns={"all": list(nouns)}, aspects=tables, **settings))
 
     return run

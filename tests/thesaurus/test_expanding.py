@@ -33,11 +33,11 @@ def test_the_order_of_aspects_and_seeds_changes_nothing(wordnet_installed):
     ("aspect", "left", "right", "absent"),
     [
         ("clean|dirty", "spotless pristine", "grimy filthy", "obscene lewd fair blank"),
-        ("wet|dry", "damp soggy rainy", "arid parched", "lactating sober drunk wry"),
+        ("wet|dry", "damp moist rainy", "arid parched", "lactating sober drunk wry"),
         ("bright|dark", "luminescent", "gloomy unlit", "smart evil sinister"),
         ("hot|cold", "scorching warm", "icy frosty cool", "sexy stolen spicy passionless"),
         ("rich|poor", "wealthy affluent", "destitute needy", "pitiful fertile lucky"),
-        ("empty|crowded", "vacant", "packed", "hollow hungry"),
+        ("empty|crowded", "vacant", "jammed", "hollow hungry"),
         ("beautiful|ugly", "gorgeous pretty", "hideous unsightly", "surly fair"),
         ("fast|slow", "quick speedy", "sluggish", "stupid boring firm loyal"),
         ("calm|angry", "serene", "irate furious", "windy"),
@@ -52,6 +52,29 @@ def test_other_aspects_grow_in_the_sense_that_is_meant(grow, aspect, left, right
     assert set(left.split()) <= set(lexicon.aspects["a0"].left)
     assert set(right.split()) <= set(lexicon.aspects["a0"].right)
     assert set(absent.split()).isdisjoint(lexicon.origins)
+
+
+@pytest.mark.parametrize(
+    ("aspect", "nouns", "present", "absent"),
+    [
+        ("fresh|rotten", "apple fruit", "stale unspoiled", "awful lousy evil superb obedient"),
+        ("calm|stormy", "sea sky", "placid gusty", "dignified embarrassed composed"),
+        ("calm|angry", "man", "furious", "placid"),
+        ("wild|tame", "horse animal", "feral domesticated", "manic chaotic"),
+        ("sunny|cloudy", "sky", "clouded", "nebulous"),
+        ("soft|hard", "bed chair", "cushioned", "difficult tricky easy"),
+    ],
+)
+def test_the_nouns_choose_the_sense(grow, aspect, nouns, present, absent):
+    added = grow(aspect, nouns=nouns.split()).added
+    assert set(present.split()) <= set(added)
+    assert set(absent.split()).isdisjoint(added)
+
+
+def test_rare_words_are_left_out_but_not_british_spellings(grow):
+    lexicon = grow("bright|dark", "colorful|drab")
+    assert "rare" in reasons(lexicon, "tenebrific")["a0"]
+    assert "colourful" in lexicon.added
 
 
 def test_the_users_words_stay_whatever_wordnet_makes_of_them(grow):
@@ -85,8 +108,9 @@ def test_a_word_that_reaches_both_sides_is_dropped(grow):
 def test_a_word_in_two_aspects_goes_to_its_seed_or_its_commoner_sense(grow):
     lexicon = grow("good,great|bad", "small|big", "new|old", "active|lazy,tired")
     assert reasons(lexicon, "great")["a1"] == "it is a seed of a0"
-    assert lexicon.origins["monstrous"].aspect == "a1"
-    assert reasons(lexicon, "monstrous") == {"a0": "its commoner sense is in a1"}
+    lexicon = grow("unusual|normal", "small|big", nouns=seeded().noun_list)
+    assert lexicon.origins["prodigious"].aspect == "a1"
+    assert reasons(lexicon, "prodigious") == {"a0": "its commoner sense is in a1"}
 
 
 def test_a_tie_between_aspects_drops_the_word(grow):

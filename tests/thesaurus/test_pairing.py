@@ -37,8 +37,8 @@ def test_exclude_takes_words_and_pairs_however_they_are_spelt(grow):
 
 
 def test_an_excluded_head_word_closes_its_cluster(grow):
-    assert "bygone" in grow("new|old").origins
-    assert "bygone" not in grow("new|old", exclude=["past"]).origins
+    assert "luminescent" in grow("bright|dark", nouns=["sky"]).origins
+    assert "luminescent" not in grow("bright|dark", nouns=["sky"], exclude=["light"]).origins
 
 
 def test_tags_that_mean_something_else_are_warned_of(grow):

@@ -12,6 +12,7 @@ from aspects_db.errors import AspectsDbError, BadInput
 
 if TYPE_CHECKING:
     from aspects_db.thesaurus.lexicon import Lexicon
+    from aspects_db.workspace import Workspace
 
 
 @click.command()
@@ -22,18 +23,44 @@ if TYPE_CHECKING:
     metavar="WORD",
     help="Say how a word was reached or why it was refused, and list its senses.",
 )
-def expand(as_json: bool, word: str | None) -> None:
+@click.option(
+    "--renew", is_flag=True, help="Make a lexicon of an earlier version again, by today's rules."
+)
+def expand(as_json: bool, word: str | None, renew: bool) -> None:
     """Grow the seed adjectives into the lexicon, and show it."""
-    from aspects_db.workspace.lexicon import current_lexicon
+    from aspects_db.workspace.lexicon import current_lexicon, renew_lexicon
 
-    if as_json and word is not None:
-        raise click.UsageError("Give --json or --explain, not both.")
     if word is not None:
+        if as_json or renew:
+            raise click.UsageError("Give --explain by itself.")
         _explain(word)
-    elif as_json:
-        print_json(current_lexicon(open_workspace()).model_dump(mode="json"))
+        return
+    workspace = open_workspace()
+    lexicon = renew_lexicon(workspace) if renew else current_lexicon(workspace)
+    if as_json:
+        print_json(lexicon.model_dump(mode="json"))
     else:
-        _print_lexicon(current_lexicon(open_workspace()))
+        _print_lexicon(lexicon)
+    _offer_renewal(workspace, lexicon)
+
+
+def _offer_renewal(workspace: "Workspace", lexicon: "Lexicon") -> None:
+    from aspects_db.thesaurus.explaining import describe_change
+    from aspects_db.thesaurus.lexicon import RULES
+    from aspects_db.workspace.lexicon import make_lexicon
+
+    if lexicon.rules >= RULES or not workspace.spec.thesaurus.rounds:
+        return
+    try:
+        change = describe_change(lexicon, make_lexicon(workspace))
+    except AspectsDbError:
+        change = "may have other words"
+    if change:
+        click.echo(
+            f"\nThis lexicon stays with the rules of the version that made it. By today's, it "
+            f"{change}. `aspects-db expand --renew` takes them, and needs a new approval.",
+            err=True,
+        )
 
 
 def _explain(word: str) -> None:
@@ -55,6 +82,8 @@ def _explain(word: str) -> None:
 
 
 def _print_lexicon(lexicon: "Lexicon") -> None:
+    from aspects_db.thesaurus.identity import IDENTITY, identity_pairs
+
     width = min(shutil.get_terminal_size().columns, 100)
     for name, sides in lexicon.aspects.items():
         click.secho(name, bold=True)
@@ -75,6 +104,10 @@ def _print_lexicon(lexicon: "Lexicon") -> None:
         for warning in lexicon.warnings:
             line = f'"{warning.adjective} {warning.noun}" reads as {warning.meaning}'
             click.echo(f"  {textwrap.shorten(line, max(width, 60) - 2, placeholder='...')}")
+    if pairs := identity_pairs(lexicon):
+        click.secho(f"\nWarning: pairs that can label people by {IDENTITY}", bold=True)
+        named = ", ".join(f"{pair.adjective} {pair.noun}" for pair in pairs)
+        click.echo(textwrap.indent(textwrap.fill(named, width - 2), "  "))
     if lexicon.shipped:
         click.echo("\nThis is the shipped lexicon of `recommended`.")
     click.echo(

@@ -1,0 +1,65 @@
+"""A workspace whose lexicon an earlier version made."""
+
+import subprocess
+
+import pytest
+
+from aspects_db.pipeline.review.approval import approve, is_approved
+from aspects_db.thesaurus.lexicon import RULES, Lexicon
+from aspects_db.workspace.lexicon import PREVIOUS_LEXICON, current_lexicon
+from tests.photos import add_photos, edit_spec
+from tests.released import RELEASED
+from tests.support import ROOT, cli
+
+
+def released(path):
+    shown = subprocess.run(
+        ["git", "-C", ROOT, "show", f"{RELEASED[0]}:{path}"], capture_output=True
+    )
+    if shown.returncode:
+        pytest.skip(f"needs the commit {RELEASED[0]}, which this copy of the repository lacks")
+    return shown.stdout
+
+
+@pytest.fixture
+def earlier(make_workspace):
+    workspace = make_workspace(released("data/recommended.toml").decode())
+    workspace.lexicon_path.write_bytes(released("data/recommended.lexicon.json"))
+    return workspace
+
+
+def test_it_stays_until_it_is_renewed_and_can_be_had_back(earlier):
+    stored = earlier.lexicon_path.read_bytes()
+    add_photos(earlier, {"old dog": 1})
+    approve(earlier, "tester", "accept")
+    told = cli("-w", earlier.root, "expand").stderr
+    assert "loses" in told and "`aspects-db expand --renew`" in told
+    assert earlier.lexicon_path.read_bytes() == stored and is_approved(earlier)
+
+    assert "needs a new approval" in cli("-w", earlier.root, "expand", "--renew").stderr
+    assert current_lexicon(earlier).rules == RULES and not is_approved(earlier)
+    assert "--renew" not in cli("-w", earlier.root, "expand").stderr
+    assert "already" in cli("-w", earlier.root, "expand", "--renew").stderr
+
+    (earlier.root / PREVIOUS_LEXICON).replace(earlier.lexicon_path)
+    assert earlier.lexicon_path.read_bytes() == stored and is_approved(earlier)
+
+
+def test_an_edit_changes_what_it_asks_for_and_words_for_identity(earlier, wordnet_installed):
+    before = current_lexicon(earlier)
+    edited = edit_spec(earlier, 'exclude = ["past"', 'exclude = ["teensy", "past"')
+    assert "loses 2 words (senile, teensy) and" in cli("-w", edited.root, "expand").stderr
+    after = current_lexicon(edited)
+    assert set(after.pairs()) < set(before.pairs())
+    lost = {pair.adjective for pair in set(before.pairs()) - set(after.pairs())}
+    assert lost == {"teensy", "senile", "abnormal", "crazy", "defective"}
+
+
+def test_a_damaged_one_is_made_again_by_its_own_rules(earlier, wordnet_installed):
+    earlier.lexicon_path.write_bytes(earlier.lexicon_path.read_bytes()[:500])
+    assert current_lexicon(earlier).rules == 1
+
+
+def test_a_release_stores_it_as_it_was():
+    text = released("data/recommended.lexicon.json")
+    assert Lexicon.model_validate_json(text).model_dump().keys().isdisjoint({"rules", "people"})
