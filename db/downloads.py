@@ -15,7 +15,11 @@ from aspects_db.db.takedowns import TakenDown
 
 _SAMPLE = 10_000
 _SAME_MOMENT_SECONDS = 0.25
-_URL = case((photos.c.file.is_(None), photos.c.image_url))  # a file is used before any URL
+# The address by which a placeholder is told. A file is used before any URL. Flickr and Commons say
+# when an image is gone, so one file at many of their addresses is a photo that was posted again.
+_URL = case(
+    (photos.c.file.is_(None) & photos.c.source.not_in(["flickr", "commons"]), photos.c.image_url)
+)
 
 
 class Problem(StrEnum):

@@ -5,14 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
-
 from aspects_db.db.downloads import Problem, StoredImage
 from aspects_db.pipeline.images import Failure, Pace, Witnesses, fetch_all, prepare_image
-from aspects_db.pipeline.images.download import host_of
 from aspects_db.pipeline.images.guard import Guard
 from aspects_db.pipeline.images.jpeg import strip_metadata
-from aspects_db.pipeline.release.card.making import LOOPBACK
 from aspects_db.pipeline.release.format import ReleaseFolder, image_file
 from aspects_db.pipeline.rules.usable import TOO_SMALL
 from aspects_db.progress import Progress
@@ -46,7 +42,12 @@ class Recovered:
 
 
 def recover_images(
-    listed: ReleaseFolder, out: Path, scratch: Path, rate: float, progress: Progress
+    listed: ReleaseFolder,
+    out: Path,
+    scratch: Path,
+    rate: float,
+    guard: Guard | None,
+    progress: Progress,
 ) -> Recovered:
     found, manifest, spec = Recovered(scratch), listed.manifest, listed.record.spec
     checksums, hashes, urls = (manifest[n].tolist() for n in ("sha256", "phash", "image_url"))
@@ -85,7 +86,7 @@ def recover_images(
             found.note(row, NO_ADDRESS)
     done = 0
     in_place = manifest["image_url"].dropna().drop(manifest.index[list(addresses)]).tolist
-    witnesses, guard = Witnesses(in_place), _guard(manifest["image_url"].dropna())
+    witnesses = Witnesses(in_place)
     batches = fetch_all(
         addresses, Pace(rate), keep, witnesses=witnesses, guard=guard, contact=read_contact()
     )
@@ -95,13 +96,3 @@ def recover_images(
                 found.note(row, result)
             progress("Fetching images", done := done + len(batch), len(addresses))
     return found
-
-
-def _guard(urls: pd.Series) -> Guard:
-    """Whatever the export's spec says, since that is a stranger's word too.
-
-    A list that lies wholly at one port of this machine, as a sandbox's does, may use that port.
-    """
-    local, hosts = urls[urls.str.match(LOOPBACK)].head(1), set(map(host_of, urls)) - {None}
-    is_sandbox = len(hosts) == 1 and hosts == set(map(host_of, local))
-    return Guard.from_settings(more=local if is_sandbox else [])

@@ -26,7 +26,7 @@ from aspects_db.pipeline.export.reading import read_precision, read_urls_export
 from aspects_db.pipeline.export.recovering import CHANGED, Recovered, recover_images
 from aspects_db.pipeline.images import Failure
 from aspects_db.pipeline.images.failures import SKIP_SETTING
-from aspects_db.pipeline.images.guard import ADVICE
+from aspects_db.pipeline.images.guard import ADVICE, Guard
 from aspects_db.pipeline.release.card import make_card
 from aspects_db.pipeline.release.format import (
     IMAGE_FILE,
@@ -61,14 +61,17 @@ def rehydrate(
     *,
     rebalance: bool = False,
     downloads_per_second: float | None = None,
+    refuse_private: bool = False,
     progress: Progress = silent,
 ) -> Rehydrated:
     listed = read_urls_export(urls)
     rate = downloads_per_second or listed.record.spec.crawl.downloads_per_second
+    refuse_private |= listed.record.spec.crawl.refuse_private_addresses
+    guard = Guard.from_settings() if refuse_private else None
     if not 0 < rate < math.inf:
         raise BadInput(f"{rate} is no limit on downloads. Give --downloads-per-second a number.")
     with _working_in(out, listed) as scratch:
-        found = recover_images(listed, out, scratch, rate, progress)
+        found = recover_images(listed, out, scratch, rate, guard, progress)
         manifest = _as_found(listed, found)
         if os.environ.get(SKIP_SETTING) == "1":
             found.lost |= dict.fromkeys(found.failures, UNREACHABLE)

@@ -3,7 +3,6 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -39,12 +38,12 @@ class Guard:
         return cls.from_settings(workspace.root) if refuses else None
 
     @classmethod
-    def from_settings(cls, folder: Path | None = None, more: Iterable[str] = ()) -> Self:
-        """It lets through the hosts that the user has named, and those of the URLs in `more`."""
+    def from_settings(cls, folder: Path | None = None) -> Self:
+        """It lets through the hosts that the user has named."""
         named = (setting(HOSTS_SETTING, folder) or "").replace(",", " ").split()
         services = filter(None, (setting(name, folder) for name in _SERVICES))
         try:
-            return cls(frozenset(map(_place, [*named, *services, *more])))
+            return cls(frozenset(map(_place, [*named, *services])))
         except ValueError:
             names = ", ".join([HOSTS_SETTING, *_SERVICES])
             raise BadInput(f"One of {names} is not HOST, HOST:PORT or a URL.") from None

@@ -211,19 +211,21 @@ def test_the_rate_must_be_a_limit(rehydrate, rate):
     assert "--downloads-per-second" in rehydrate("--downloads-per-second", rate, status=2).stderr
 
 
-def test_a_list_leads_to_no_private_host_that_the_user_has_not_named(
-    sandbox, copy, rehydrate, tmp_path, out
+@pytest.mark.parametrize("by_key", [False, True])
+def test_a_list_can_be_kept_from_private_hosts_that_the_user_has_not_named(
+    sandbox, copy, tmp_path, by_key
 ):
+    crawl = copy.record.spec.crawl.model_copy(update={"refuse_private_addresses": by_key})
+    spec = copy.record.spec.model_copy(update={"crawl": crawl})
+    record = copy.record.model_copy(update={"spec": spec})
     with Sandbox(photos()) as other:
-        sandbox.fail_images(faults.redirect(other.image_url("001")), ["001"])
-        assert "ASPECTS_DB_PRIVATE_HOSTS" in rehydrate(status=1).stderr
-        assert outcomes(out) == {"001": "private address"}
-        sandbox.heal()
         first, *rest = copy.manifest["image_url"]
-        rewrite(copy, image_url=[first.replace(sandbox.url, other.url), *rest])
+        rewrite(copy, record, image_url=[first.replace(sandbox.url, other.url), *rest])
         cli("export", copy.path, tmp_path / "urls", "--format", "urls")
         command = ["-w", tmp_path, "rehydrate", tmp_path / "urls", again := tmp_path / "again"]
-        assert "40 private address" in cli(*command, status=1).stderr
+        command += ["--refuse-private-addresses"] * (not by_key)
+        refusal = cli(*command, status=1).stderr
+        assert " private address" in refusal and "ASPECTS_DB_PRIVATE_HOSTS" in refusal
         assert other.image_requests == []
         (tmp_path / ".env").write_text("ASPECTS_DB_PRIVATE_HOSTS=localhost")
         cli(*command)

@@ -38,13 +38,11 @@ def dead():
         yield f"127.0.0.1:{unheard.getsockname()[1]}/a.jpg"
 
 
-def listed(workspace, sandbox):
+def listed(workspace, sandbox, source="table"):
     """Even ids are on the left, and odd ones on the right."""
     tags = [frozenset(["youngdog"]), frozenset(["olddog"])]
     urls = {n: sandbox.image_url(str(n)) for n in range(24)}
-    photos = store(
-        workspace, [Photo("table", str(n), tags[n % 2], image_url=urls[n]) for n in urls]
-    )
+    photos = store(workspace, [Photo(source, str(n), tags[n % 2], image_url=urls[n]) for n in urls])
     approve(workspace, "tester", "accept")
     return photos
 
@@ -68,6 +66,12 @@ def test_a_placeholder_is_no_photo_whatever_was_fetched_before(make_workspace, s
     assert ids(built) == set(range(6, 24))
     assert built.record.counts.funnel[2].lost == {"placeholder": 6}
     pd.testing.assert_frame_equal(release(reviewed).manifest, built.manifest)
+
+
+def test_a_photo_that_flickr_has_many_times_is_a_duplicate(workspace, sandbox):
+    sandbox.fail_images(faults.body(encode(PICTURE, "PNG")), map(str, range(6)))
+    listed(workspace, sandbox, "flickr")
+    assert release(workspace).record.counts.funnel[2].lost == {"duplicate": 5}
 
 
 @pytest.mark.parametrize(

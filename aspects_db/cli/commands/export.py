@@ -81,7 +81,15 @@ def export(
     type=click.FloatRange(0, min_open=True),
     help="The limit for each host. Default: that of the release's spec.",
 )
-def rehydrate(urls: Path, out: Path, rebalance: bool, downloads_per_second: float | None) -> None:
+@click.option(
+    "--refuse-private-addresses",
+    "refuse_private",
+    is_flag=True,
+    help="Ask nothing of your own network, whatever the release's spec says.",
+)
+def rehydrate(
+    urls: Path, out: Path, rebalance: bool, downloads_per_second: float | None, refuse_private: bool
+) -> None:
     """Rebuild a release from a urls export. Run it again to resume."""
     from aspects_db.pipeline.export import rehydrating
 
@@ -92,6 +100,7 @@ def rehydrate(urls: Path, out: Path, rebalance: bool, downloads_per_second: floa
             out,
             rebalance=rebalance,
             downloads_per_second=downloads_per_second,
+            refuse_private=refuse_private,
             progress=progress,
         )
     record = result.record
