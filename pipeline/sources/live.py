@@ -1,4 +1,4 @@
-"""The live sources, Flickr and Wikimedia Commons, behind one crawl."""
+"""The live sources, Flickr and Wikimedia Commons, behind one crawl and one survey."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.sources import commons, flickr
 from aspects_db.pipeline.sources.commons.client import Client as CommonsClient
+from aspects_db.pipeline.sources.commons.surveying import survey as survey_commons
 from aspects_db.pipeline.sources.flickr.client import Client as FlickrClient
+from aspects_db.pipeline.sources.flickr.surveying import survey as survey_flickr
+from aspects_db.pipeline.sources.outlook import Harvest, Outlook, Survey, outlook_of
 from aspects_db.pipeline.sources.service import Service
 from aspects_db.progress import Progress, silent
 from aspects_db.spec.model import LiveSource
 from aspects_db.workspace import Workspace
+from aspects_db.workspace.lexicon import current_lexicon
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,13 @@ class Crawled:
     new_photos: int
     capped: list[str]  # those that have reached crawl.max_per_pair
     incomplete: list[str]  # those with more results than the source will show
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    parts: list[Survey]  # each source's own
+    licensed: Outlook  # of them all, under crawl.licenses
+    unrestricted: Outlook
 
 
 def is_set_up(workspace: Workspace, source: LiveSource) -> bool:
@@ -61,6 +72,24 @@ def crawl(
             failure = error
     if failure:
         raise failure
+
+
+def survey(
+    workspace: Workspace, *, all_kinds: bool = False, progress: Progress = silent
+) -> Surveyed:
+    """A photo that both sources hold counts twice."""
+    spec = workspace.spec
+    check_settings(workspace, spec.crawl.sources)
+    parts: list[Survey] = [
+        survey_flickr(workspace, all_kinds=all_kinds, progress=progress)
+        if source == "flickr"
+        else survey_commons(workspace, progress=progress)
+        for source in spec.crawl.sources
+    ]
+    pairs = sorted(current_lexicon(workspace).pairs(), key=lambda pair: (pair[1:], pair))
+    licensed = sum((one.licensed.harvest for one in parts), Harvest({}))
+    unrestricted = sum((one.unrestricted.harvest for one in parts), Harvest({}))
+    return Surveyed(parts, outlook_of(licensed, pairs, spec), outlook_of(unrestricted, pairs, spec))
 
 
 def _crawl_commons(workspace: Workspace, full: bool, progress: Progress) -> Crawled:

@@ -8,8 +8,9 @@ from aspects_db.cli.context import open_workspace
 from aspects_db.cli.terminal import print_table, progress_bars
 
 if TYPE_CHECKING:
-    from aspects_db.pipeline.sources.flickr.surveying import Outlook, Survey
-    from aspects_db.pipeline.sources.live import Crawled
+    from aspects_db.pipeline.sources.flickr.surveying import FlickrSurvey
+    from aspects_db.pipeline.sources.live import Crawled, Surveyed
+    from aspects_db.pipeline.sources.outlook import Outlook
     from aspects_db.spec.model import Crawl
 
 _NAMED_TAGS = 8
@@ -58,19 +59,44 @@ def _print_crawl(report: "Crawled", settings: "Crawl") -> None:
 
 @click.command()
 @click.option(
-    "--all-kinds", is_flag=True, help="Also estimate the searches that [matching] leaves off."
+    "--all-kinds", is_flag=True, help="Also estimate Flickr's searches that [matching] leaves off."
 )
 def survey(all_kinds: bool) -> None:
     """Estimate which cells will survive, and what a crawl will cost.
 
-    It makes up to 400 searches for joined tags and 200 for each other kind, and stores no photos.
+    It makes up to 400 searches of each source, and on Flickr 200 more for each kind beyond joined
+    tags. It stores no photos.
     """
-    from aspects_db.pipeline.sources.flickr import surveying
+    from aspects_db.pipeline.sources import live
+    from aspects_db.pipeline.sources.commons.surveying import CommonsSurvey
+    from aspects_db.pipeline.sources.flickr.surveying import FlickrSurvey
 
     workspace = open_workspace()
     with progress_bars() as progress:
-        found = surveying.survey(workspace, all_kinds=all_kinds, progress=progress)
+        found = live.survey(workspace, all_kinds=all_kinds, progress=progress)
     _print_cells(found)
+    for part in found.parts:
+        if isinstance(part, FlickrSurvey):
+            _print_kinds(part, all_kinds)
+    names = ["likely cells", "photos to crawl", "images in a release", "API calls"]
+    names += ["hours of API budget", "hours of downloads", "disk, GB"]
+    print_table(
+        ["Estimate", "your licences", "any licence"],
+        zip(names, _figures(found.licensed), _figures(found.unrestricted), strict=True),
+    )
+    for part in found.parts:
+        basis = f"From {part.calls:,} calls for {part.tags_asked:,} of {part.tags:,}"
+        before = "before review, dead links and duplicates."
+        click.echo(
+            f"\n{basis} pairs on Commons, {before}\nAt the pace of those calls, its crawl takes "
+            f"{part.crawl_hours:,.2f} hours."
+            if isinstance(part, CommonsSurvey)
+            else f"\n{basis} tags, {before}\nWhere Flickr's totals are inexact, a crawl takes two "
+            "to three times the calls; `aspects-db doctor` tells."
+        )
+
+
+def _print_kinds(found: "FlickrSurvey", all_kinds: bool) -> None:
     print_table(
         ["Kind of search", "in the spec", "photos added", "API calls", "likely cells"],
         (
@@ -84,17 +110,6 @@ def survey(all_kinds: bool) -> None:
         if all_kinds
         else "`aspects-db survey --all-kinds` adds any that [matching] leaves off.\n"
     )
-    names = ["likely cells", "photos to crawl", "images in a release", "API calls"]
-    names += ["hours of API budget", "hours of downloads", "disk, GB"]
-    print_table(
-        ["Estimate", "your licences", "any licence"],
-        zip(names, _figures(found.licensed), _figures(found.unrestricted), strict=True),
-    )
-    click.echo(
-        f"\nFrom {found.calls:,} calls for {found.tags_asked:,} of {found.tags:,} tags, before "
-        "review, dead links and duplicates.\nWhere Flickr's totals are inexact, a crawl takes two "
-        "to three times the calls; `aspects-db doctor` tells."
-    )
 
 
 def _figures(outlook: "Outlook") -> list[int | str]:
@@ -103,7 +118,7 @@ def _figures(outlook: "Outlook") -> list[int | str]:
     return [*counts, *(f"{amount:,.2f}" for amount in amounts)]
 
 
-def _print_cells(found: "Survey") -> None:
+def _print_cells(found: "Surveyed") -> None:
     from aspects_db.spec import cell_name
 
     outlooks = found.licensed, found.unrestricted

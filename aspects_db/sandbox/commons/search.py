@@ -1,6 +1,7 @@
 """The part of CirrusSearch's syntax that a crawl uses: phrases, OR, the file type and dates."""
 
 import operator
+import random
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -58,6 +59,8 @@ class Index:
             photos = [p for p in photos if holds(_day(edited.get(p.id, p.uploaded)), day)]
         if sort.startswith("create_timestamp"):
             photos.sort(key=lambda photo: photo.uploaded, reverse=sort.endswith("desc"))
+        elif sort == "random":
+            random.Random(query).shuffle(photos)
         return photos
 
     def _with_phrase(self, phrase: str) -> set[str]:

@@ -13,7 +13,6 @@ from aspects_db.pipeline.sources.commons.search import RESULT_LIMIT, Query
 from aspects_db.spec import Spec
 
 _OPENED = 2004
-_MOST_READ = 4  # times the cap, however few of the hits count towards it
 
 
 class Hits(NamedTuple):
@@ -50,11 +49,11 @@ def read_by_periods(query: Query, fetch: Fetch, spec: Spec, today: date) -> Endi
     """
     cap, per_owner = spec.crawl.max_per_pair, spec.filters.max_per_owner
     turns: deque[tuple[Query, Arguments | None]]
-    turns = deque((period, None) for period in _periods(query, cap // PER_CALL, today))
+    turns = deque((period, None) for period in _periods(query, cap, today))
     owners: Counter[str | None] = Counter()
     room, pages, ending = cap, 0, Ending.WHOLE
     while turns:
-        if room <= 0 or pages * PER_CALL >= _MOST_READ * cap:
+        if room <= 0 or pages * PER_CALL >= most_hits(cap):
             return Ending.CAPPED
         period, step = turns.popleft()
         hits = fetch(period, step)
@@ -75,10 +74,20 @@ def read_by_periods(query: Query, fetch: Fetch, spec: Spec, today: date) -> Endi
     return ending
 
 
-def _periods(query: Query, wanted: int, today: date) -> list[Query]:
+def most_hits(cap: int) -> int:
+    """That are read, however few of them count towards the cap."""
+    return 4 * cap
+
+
+def count_periods(cap: int, today: date | None = None) -> int:
+    """So few that each can fill a page."""
+    return min(max(cap // PER_CALL, 1), (today or date.today()).year + 1 - _OPENED)
+
+
+def _periods(query: Query, cap: int, today: date) -> list[Query]:
     """Runs of whole years, the newest first. The first and the last are open-ended."""
     years = today.year + 1 - _OPENED
-    count = min(max(wanted, 1), years)
+    count = count_periods(cap, today)
     starts = [_OPENED + years * number // count for number in range(1, count)]
     firsts = [None, *(date(year, 1, 1) for year in starts)]
     lasts = [*(date(year - 1, 12, 31) for year in starts), None]

@@ -11,7 +11,7 @@ from aspects_db.pipeline.sources.commons.records import PER_CALL, file_arguments
 
 RESULT_LIMIT = 10_000  # Commons shows no more of one query
 LONGEST_QUERY = 300  # characters
-NEWEST_FIRST, BEST_FIRST = "create_timestamp_desc", "relevance"
+NEWEST_FIRST, SHUFFLED = "create_timestamp_desc", "random"
 
 _FILE_NAMESPACE = 6
 

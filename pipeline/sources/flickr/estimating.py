@@ -1,14 +1,12 @@
 """How many photos each tag has, from a few hundred first pages."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 from aspects_db.db.photos import Photo, in_chunks
 from aspects_db.pipeline.rules.licenses import LICENSES
 from aspects_db.pipeline.sources.flickr.client import Client
 from aspects_db.pipeline.sources.flickr.search import Page, Query, Request, search
+from aspects_db.pipeline.sources.outlook import Estimate
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 
@@ -16,58 +14,7 @@ FIRST_ROUND_CALLS = 300
 MOST_CALLS = 400
 
 _ROUNDS = 3  # of asking again for the tags that commoner ones crowded off a page
-_TELLING_ROWS = 25
 _ANY_LICENSE = tuple(LICENSES)
-
-
-@dataclass(frozen=True)
-class Amount:
-    photos: float = 0
-    usable: float = 0  # within filters.max_per_owner
-    owners: float = 0
-
-    def __add__(self, other: "Amount") -> "Amount":
-        return Amount(
-            self.photos + other.photos, self.usable + other.usable, self.owners + other.owners
-        )
-
-    def times(self, factor: float) -> "Amount":
-        return Amount(self.photos * factor, self.usable * factor, self.owners * factor)
-
-
-class Estimate(NamedTuple):
-    """A tag's photos on one page, each of which stands for `weight` photos on Flickr."""
-
-    shown: int
-    owners: Counter[str]
-    weight: float
-
-    @classmethod
-    def of(cls, shown: Sequence[Photo], weight: float) -> Self:
-        return cls(len(shown), Counter(photo.owner for photo in shown if photo.owner), weight)
-
-    def amount(self, per_owner: int) -> Amount:
-        return Amount(self.photos, self.photos_within(per_owner), self.distinct_owners)
-
-    @property
-    def photos(self) -> int:
-        return round(self.shown * self.weight)
-
-    @property
-    def rough(self) -> bool:
-        return self.weight > 1.5 and self.shown < _TELLING_ROWS
-
-    @property
-    def distinct_owners(self) -> int:
-        """An owner seen once, like an unknown one, stands for others who were not seen."""
-        regulars = [photos for photos in self.owners.values() if photos > 1]
-        return len(regulars) + round((self.shown - sum(regulars)) * self.weight)
-
-    def photos_within(self, per_owner: int) -> int:
-        if not per_owner:
-            return self.photos
-        excess = (max(n * self.weight - per_owner, 0) for n in self.owners.values() if n > 1)
-        return self.photos - round(sum(excess))
 
 
 Estimates = dict[str, Estimate]

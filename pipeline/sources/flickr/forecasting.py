@@ -13,12 +13,13 @@ from aspects_db.db.photos import Photo, in_chunks
 from aspects_db.pipeline.rules.matching import Evidence
 from aspects_db.pipeline.sources.flickr import terms
 from aspects_db.pipeline.sources.flickr.client import Client
-from aspects_db.pipeline.sources.flickr.estimating import Amount, Estimate, sample_page, weigh
+from aspects_db.pipeline.sources.flickr.estimating import sample_page, weigh
 from aspects_db.pipeline.sources.flickr.kinds import Kind, Kinds
 from aspects_db.pipeline.sources.flickr.planner import Sharing
 from aspects_db.pipeline.sources.flickr.sampling import Periods
 from aspects_db.pipeline.sources.flickr.search import PER_PAGE, Query, Text
 from aspects_db.pipeline.sources.flickr.terms import Term
+from aspects_db.pipeline.sources.outlook import Amount, Estimate
 from aspects_db.progress import Progress
 from aspects_db.spec import Spec
 from aspects_db.spec.words import WORD, spelling
