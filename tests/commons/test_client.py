@@ -1,5 +1,6 @@
 """Wikimedia's policy for programs, and the ways in which Commons fails."""
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -51,6 +52,14 @@ def test_a_lasting_error_is_neither_retried_nor_taken_for_no_results(workspace, 
     assert "badvalue (Unrecognized" in cli("-w", workspace.root, "crawl", status=1).stderr
     assert len(sandbox.calls) == 1
     assert "New photos: 3." in cli("-w", workspace.root, "crawl").stdout
+
+
+def test_a_lone_files_older_versions_are_not_asked_for(workspace, sandbox):
+    pages = [{"pageid": 1, "imageinfo": [{"url": "http://127.0.0.1:1/newest.jpg"}]}]
+    reply = {"continue": {"iistart": "2015-10-31T23:02:01Z", "continue": "||"}}
+    sandbox.script_api(faults.body(json.dumps(reply | {"query": {"pages": pages}}).encode()))
+    assert [photo.photo_id for photo in old_dogs(workspace)] == ["1"]
+    assert len(sandbox.calls) == 1
 
 
 def test_it_stands_back_while_the_replicas_lag(workspace, sandbox, waits):

@@ -65,11 +65,11 @@ class Client(Service):
         for _ in range(_MOST_PARTS):
             part, complete = self._part(arguments | (step or {}))
             for page in part.pages:
-                # A later part can hold an older version of the file.
                 key = page.get("pageid")
                 pages[key] = page | pages.get(key, {})
             total, step = part.total if total is None else total, part.next
-            if complete or not step:
+            # A query for one file alone would go on through its older versions.
+            if complete or not step or "iistart" in step:
                 break
         return Batch(list(pages.values()), total, step if complete else None)
 
@@ -81,13 +81,17 @@ class Client(Service):
         with self._turn:
             started = time.monotonic()
             try:
-                return self._session.get(
+                response = self._session.get(
                     self.url, params=_ALWAYS | arguments, timeout=self._timeouts
                 )
-            finally:
-                took = time.monotonic() - started
-                pause = SECONDS_AFTER_SLOW if took > SLOW_SECONDS else self._spacing - took
-                time.sleep(max(pause, 0))
+            except requests.RequestException:  # and not Ctrl-C, which should not have to wait
+                self._rest(time.monotonic() - started)
+                raise
+            self._rest(time.monotonic() - started)
+        return response
+
+    def _rest(self, took: float) -> None:
+        time.sleep(SECONDS_AFTER_SLOW if took > SLOW_SECONDS else max(self._spacing - took, 0))
 
 
 def _read(response: requests.Response, arguments: Arguments) -> tuple[Batch, bool]:
