@@ -1,90 +1,111 @@
 """Finding the lexicon's pairs in running text."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
-import regex
-from pluralizer import Pluralizer
-
-from aspects_db.spec.words import WORD, clean_tag, spelling
+from aspects_db.pipeline.rules.language import english
+from aspects_db.pipeline.rules.language.grammar import Line
+from aspects_db.pipeline.rules.language.tokens import Terms, lines_of, names_in, tokens_of, words_of
+from aspects_db.pipeline.rules.language.vocabulary import Vocabulary, plurals
 
 MAX_TEXT = 10_000  # characters. What comes after them is neither stored nor read
 
-# Words, and the punctuation that parts them. A hyphen inside a word parts nothing.
-_TOKEN = regex.compile(WORD + r"|[^\w\s-]|(?<!\w)-|-(?!\w)|\n")
-_LINKS = {"and", "&", ",", "/"}
-_UNITS_OF_AGE = {unit + s for unit in ("day", "week", "month", "year", "yr") for s in ("", "s")}
-_BETWEEN_NOT_AND_ADJECTIVE = {"a", "an", "so", "very", "too"}
-_MOST_WORDS = 3  # in one adjective or noun
-_LONGEST_RUN = 5
-
-_ENGLISH = Pluralizer()  # type: ignore[no-untyped-call]
-_ENGLISH.add_irregular_rule("lens", "lenses")
+_LONGEST_HASHTAG = 100
+_LONGEST_RUN = 9  # of adjectives and their links, outside English
 
 
 class PairFinder:
-    """Finds a noun, singular or plural, after one or more of the lexicon's adjectives."""
+    """Finds the lexicon's nouns, singular or plural, and the adjectives that describe them."""
 
     def __init__(self, adjectives: Iterable[str], nouns: Mapping[str, str]) -> None:
         """`nouns` holds each way to write a noun, in the singular, with the noun that it means."""
-        self._adjectives = {clean_tag(word): word for word in adjectives}
-        self._nouns = {clean_tag(form): nouns[name] for name in nouns for form in plurals(name)}
-        self._nouns |= {clean_tag(name): noun for name, noun in nouns.items()}
-        self._hashtags = {
-            start + end: (adjective, noun)
-            for start, adjective in self._adjectives.items()
-            for end, noun in self._nouns.items()
-        }
-
-    def names_a_noun(self, text: str) -> bool:
-        """Whether some adjective, in the lexicon or not, could give this text a pair."""
-        words = _TOKEN.findall(spelling(text[:MAX_TEXT]))
-        ends = range(1, len(words) + 1)
-        return not self._hashtags.keys().isdisjoint(words) or any(
-            any(_ending_at(words, end, self._nouns)) for end in ends
-        )
+        self._adjectives = {_term(word): word for word in sorted(adjectives) if _term(word)}
+        self._nouns = {_term(name): nouns[name] for name in sorted(nouns) if _term(name)}
+        self._singulars = {form: name for name in self._nouns for form in plurals(name)}
+        self._singulars |= {name: name for name in self._nouns}
+        self._terms = Terms([*self._adjectives, *self._singulars])
+        self._vocabulary = Vocabulary(self._adjectives, self._singulars)
+        self._is_english = self._vocabulary.is_english()
 
     def pairs_in(self, text: str) -> set[tuple[str, str]]:
         """Its adjectives and nouns: big dog and old dog for "two big old dogs".
 
         This is called on every stored text, most of which hold no pair.
         """
-        words = _TOKEN.findall(spelling(text[:MAX_TEXT]))
-        found = {self._hashtags[word] for word in words if word in self._hashtags}
-        for end in range(2, len(words) + 1):
-            for noun, start in _ending_at(words, end, self._nouns):
-                for adjective in self._run_before(words, start):
-                    found.add((self._adjectives[adjective], self._nouns[noun]))
-        return found
+        return {
+            (self._adjectives[adjective], self._nouns[self._singulars[noun]])
+            for line in lines_of(_cut(text))
+            for adjective, noun in self._read(line)
+            if adjective in self._adjectives
+        }
 
-    def _run_before(self, words: list[str], end: int) -> Iterator[str]:
-        """The adjectives of "black and white dog": both, so that it counts for neither side."""
-        for _ in range(_LONGEST_RUN):
-            matches = list(_ending_at(words, end, self._adjectives))
-            if not matches:
+    def names_a_noun(self, text: str) -> bool:
+        """Whether some adjective, in the lexicon or not, could give this text a pair."""
+        for line in lines_of(_cut(text)):
+            tokens = self._tokens(line)
+            if not self._singulars.keys().isdisjoint(tokens):
+                return True
+            if "#" in line and any(self._in_hashtags(tokens)):
+                return True
+        return False
+
+    def _tokens(self, line: str) -> list[str]:
+        tokens = tokens_of(line)
+        if "-" in line:
+            tokens = [word for token in tokens for word in self._unhyphenated(token)]
+        return self._terms.join(tokens)
+
+    def _read(self, text: str) -> Iterator[tuple[str, str]]:
+        tokens = self._tokens(text)
+        if "#" in text:
+            yield from self._in_hashtags(tokens)
+        if self._singulars.keys().isdisjoint(tokens) or self._adjectives.keys().isdisjoint(tokens):
+            return
+        nouns = [at for at, token in enumerate(tokens) if token in self._singulars]
+        if self._is_english:
+            line = Line([self._vocabulary[token] for token in tokens], names_in(text))
+            yield from ((word, tokens[at]) for at in nouns for word in line.describing(at))
+        else:
+            yield from ((word, tokens[at]) for at in nouns for word in self._run_before(tokens, at))
+
+    def _unhyphenated(self, token: str) -> list[str]:
+        """Hyphens are spaces in "black-and-white" and "my-old-dog", but "old-style" is one word."""
+        if "-" not in token[1:]:
+            return [token]
+        first, *rest = parts = token.split("-")
+        if term := self._terms.solid("".join(parts)):
+            return [term]
+        is_phrase = (
+            len(parts) > 3
+            or first in english.FUNCTION_WORDS
+            or all(part in self._adjectives for part in parts)
+            or any(part in self._singulars or part in english.PHRASE_ENDS for part in rest)
+        )
+        return parts if is_phrase or not self._is_english else [token]
+
+    def _in_hashtags(self, tokens: list[str]) -> Iterator[tuple[str, str]]:
+        """Each noun that ends a hashtag, with what stands before it."""
+        for mark, tag in pairwise(tokens):
+            if mark == "#" and len(tag) <= _LONGEST_HASHTAG:
+                for at in range(1, len(tag)):
+                    if (noun := self._terms.solid(tag[at:])) and noun in self._singulars:
+                        yield self._terms.solid(tag[:at]) or tag[:at], noun
+
+    def _run_before(self, tokens: list[str], at: int) -> Iterator[str]:
+        """With no grammar to go by, the lexicon's adjectives straight before the noun."""
+        for distance, token in enumerate(reversed(tokens[max(at - _LONGEST_RUN, 0) : at])):
+            if token in self._adjectives:
+                yield token
+            elif not (distance and token in english.LINKS):
                 return
-            adjective, end = matches[-1]
-            if not _is_cancelled(adjective, words[max(end - 3, 0) : end]):
-                yield adjective
-            if end and words[end - 1] in _LINKS:
-                end -= 1
 
 
-def _ending_at(words: list[str], end: int, known: Container[str]) -> Iterator[tuple[str, int]]:
-    """The known terms whose last word comes just before `end`, each with its start."""
-    term = ""
-    for start in range(end - 1, max(end - _MOST_WORDS, 0) - 1, -1):
-        if (term := words[start] + term) in known:
-            yield term, start
+def _term(text: str) -> str:
+    return " ".join(words_of(text))
 
 
-def _is_cancelled(adjective: str, before: list[str]) -> bool:
-    """Neither "a two year old girl" nor "not a happy dog" holds a pair."""
-    if adjective == "old" and before and before[-1] in _UNITS_OF_AGE:
-        return True
-    return [word for word in before if word not in _BETWEEN_NOT_AND_ADJECTIVE][-1:] == ["not"]
-
-
-def plurals(noun: str) -> list[str]:
-    """The usual plural, and a regular one that is also in use: "fish" and "fishes"."""
-    regular = (form for form in (f"{noun}s", f"{noun}es") if _ENGLISH.singular(form) == noun)
-    return [_ENGLISH.plural(noun), *regular]
+def _cut(text: str) -> str:
+    """Half of "dogma" is no dog."""
+    if len(text) <= MAX_TEXT:
+        return text
+    return text[: MAX_TEXT + 1].rpartition(" ")[0] or text[:MAX_TEXT]
