@@ -75,8 +75,8 @@ def right_chances(scores: Scores) -> np.ndarray:
 def _sides(scores: Scores, images: pd.DataFrame, side: str, score: str) -> pd.DataFrame:
     """For each image's own aspect. With no opinion, the side is blank and the score one half."""
     own = np.arange(len(images)), images["aspect"].to_numpy()
-    signs = pd.array(np.sign(np.nan_to_num(scores.polarity[own])).astype(int), "Int64")
-    signs[signs == 0] = pd.NA
+    odds = np.nan_to_num(scores.polarity[own])
+    signs = pd.arrays.IntegerArray(np.sign(odds).astype(np.int64), mask=odds == 0)
     return pd.DataFrame({side: signs, score: right_chances(scores)[own]}, images.index)
 
 

@@ -27,7 +27,7 @@ def zero_shot_images(predictions: Predictions) -> set[int]:
     """The rows of the manifest that have a zero-shot answer."""
     names = [columns.ZERO_SHOT, columns.ZERO_SHOT_SCORE]
     tables = predictions.seeds.values()
-    return {row for table in tables for row in table.index[_filled(table[names]).any(axis=1)]}
+    return {row for one in tables for name in names for row in one.index[_filled(one[name])]}
 
 
 def read_answers(predictions: Predictions, labels: Labels, manifest: pd.DataFrame) -> Answers:
@@ -160,7 +160,7 @@ def _number(text: str) -> float:
     return _SIDES[text] if text in _SIDES else float(text)
 
 
-def _filled(texts: "pd.DataFrame | pd.Series[str]") -> np.ndarray:
+def _filled(texts: "pd.Series[str]") -> np.ndarray:
     return np.asarray(texts.map(given).notna())
 
 
