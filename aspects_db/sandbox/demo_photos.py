@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise, product
 
+from aspects_db.pipeline.rules.language import plurals
 from aspects_db.pipeline.rules.licenses import ALL_RIGHTS_RESERVED
 from aspects_db.sandbox.commons.dressing import as_on_commons
 from aspects_db.sandbox.photos import SandboxPhoto
@@ -35,16 +36,17 @@ _PHOTOS_PER_PAIR, _RARE_PAIRS = 60, 80
 def population_for(workspace: Workspace, source: str | None = None) -> Population:
     """As `source` would hold it: by default Flickr, unless the spec has only Commons."""
     lexicon = current_lexicon(workspace)
-    population = demo_population(lexicon)
     on_commons = source == "commons" if source else "flickr" not in workspace.spec.crawl.sources
+    population = demo_population(lexicon, other_wordings=not on_commons)
     return as_on_commons(population, lexicon) if on_commons else population
 
 
-def demo_population(lexicon: Lexicon) -> Population:
+def demo_population(lexicon: Lexicon, *, other_wordings: bool = False) -> Population:
     """Generated photos for up to six of the lexicon's nouns and four of its aspects.
 
     Once its misleading pairs are rejected, the default thresholds give a release of 4,000 to 5,000
-    images. The same lexicon always gives the same photos.
+    images. The same lexicon always gives the same photos. `other_wordings` adds a few that only a
+    looser [matching] table finds.
     """
     nouns, aspects = _stand_ins(_PLAN, lexicon.nouns), _stand_ins(_ASPECTS, list(lexicon.aspects))
     cells: Counter[Cell] = Counter()
@@ -79,6 +81,8 @@ def demo_population(lexicon: Lexicon) -> Population:
     _add_rare_pairs(uploader, [pairs[0] for pairs in spare.values() if pairs])
     uploader.add_duplicates(0.02)
     uploader.add_dead_links(0.04)
+    if other_wordings:
+        _add_other_wordings(uploader, [pairs[0] for pairs in used.values()])
     return uploader.population()
 
 
@@ -151,6 +155,18 @@ def _add_losing_cells(uploader: Uploader, spare: Sides, cells: Sequence[Cell]) -
             uploader.add_many([left], 70)
             for owner in uploader.owners[:2]:
                 uploader.add_many([right], 20, owner=owner)
+
+
+def _add_other_wordings(uploader: Uploader, pairs: Sequence[Pair]) -> None:
+    for pair in pairs:
+        adjective, noun = pair.adjective, pair.noun
+        uploader.add_many([pair], 2, tags=[f"{adjective} {plurals(noun)[0]}"])
+        uploader.add_many([pair], 3, tags=[], title=f"Generated: the {adjective} {noun}")
+        uploader.add_many([pair], 2, tags=[], description=f"We saw this <b>{adjective}</b> {noun}.")
+        uploader.add_many([pair], 4, tags=[adjective, noun])
+        # A search of text lists these too, though they have no pair.
+        stray = f"Taken with my {adjective} camera."
+        uploader.add_many([pair], 4, shown=False, tags=[noun], description=stray)
 
 
 def _add_rare_pairs(uploader: Uploader, pairs: Sequence[Pair]) -> None:

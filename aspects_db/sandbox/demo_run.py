@@ -41,7 +41,7 @@ _GUIDE = (
     "arrow it is neither. Accept a pair if most of its arrows point the same way."
 )
 _CHANGES: dict[str, dict[str, object]] = {
-    "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000},
+    "crawl": {"calls_per_hour": 1_000_000, "downloads_per_second": 100_000, "tags_per_query": 200},
     "release": {
         "verified": ["test"],
         "description": (
