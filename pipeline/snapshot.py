@@ -20,6 +20,7 @@ from aspects_db.pipeline.rules.pool import Pool, gather_pool
 from aspects_db.pipeline.rules.snapshot import Snapshot
 from aspects_db.pipeline.rules.usable import FETCHED
 from aspects_db.pipeline.rules.verdicts import replay
+from aspects_db.thesaurus.lexicon import Lexicon
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
@@ -29,9 +30,11 @@ _PHOTOS = {"source": _REPEATED, "photo_id": _TEXT, "owner": _TEXT, "license": _R
 _OUTCOMES = {name: pa.int32() if kind == "Int32" else _TEXT for name, kind in FETCHED.items()}
 
 
-def take_snapshot(workspace: Workspace, taken: TakenDown | None = None) -> Snapshot:
-    """`taken` stands in for the takedowns in the database."""
-    lexicon, spec = current_lexicon(workspace), workspace.spec
+def take_snapshot(
+    workspace: Workspace, taken: TakenDown | None = None, lexicon: Lexicon | None = None
+) -> Snapshot:
+    """`taken` stands in for the takedowns in the database, and `lexicon` for the stored one."""
+    lexicon, spec = lexicon or current_lexicon(workspace), workspace.spec
     matcher = Matcher.of(lexicon, spec)
     marked = [(pair.tag_without_marks, pair.tag) for pair in matcher.pairs]
     more = [name for name in matcher.columns if name != "tags"]

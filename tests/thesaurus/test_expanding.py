@@ -108,9 +108,9 @@ def test_a_word_that_reaches_both_sides_is_dropped(grow):
 def test_a_word_in_two_aspects_goes_to_its_seed_or_its_commoner_sense(grow):
     lexicon = grow("good,great|bad", "small|big", "new|old", "active|lazy,tired")
     assert reasons(lexicon, "great")["a1"] == "it is a seed of a0"
-    lexicon = grow("unusual|normal", "small|big", nouns=seeded().noun_list)
-    assert lexicon.origins["prodigious"].aspect == "a1"
-    assert reasons(lexicon, "prodigious") == {"a0": "its commoner sense is in a1"}
+    lexicon = grow("wonderful|bad", "small|big", nouns=seeded().noun_list)
+    assert lexicon.origins["tremendous"].aspect == "a1"
+    assert reasons(lexicon, "tremendous") == {"a0": "its commoner sense is in a1"}
 
 
 def test_a_tie_between_aspects_drops_the_word(grow):

@@ -1,6 +1,7 @@
 import pytest
 
 from aspects_db.thesaurus.identity import identity_pairs
+from tests.photos import add_photos, release
 from tests.support import SPEC, cli
 
 
@@ -52,3 +53,10 @@ def test_the_user_is_warned_and_the_card_says_so(make_workspace):
     first, again = (cli("-w", workspace.root, "expand") for _ in range(2))
     assert 'gender identity: "blind man".' in first.stderr
     assert "gender identity\n  blind man\n" in again.stdout
+
+    def card(counts, start):
+        add_photos(workspace, counts, start)
+        return (release(workspace).path / "README.md").read_text()
+
+    assert "gender identity" not in card({"blind dog": 3, "big dog": 3}, 0)
+    assert "gender identity: blind man." in card({"blind man": 3, "big man": 3}, 10)

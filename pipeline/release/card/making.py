@@ -13,6 +13,7 @@ from aspects_db.pipeline.release.format import CARD_FILE, CELL, Record, licenses
 from aspects_db.pipeline.rules.licenses import count_licenses, describe_unshareable
 from aspects_db.pipeline.rules.splits import SPLITS
 from aspects_db.spec import cell_name
+from aspects_db.thesaurus.identity import IDENTITY, identity_pairs
 from aspects_db.thesaurus.lexicon import SIDE_NAMES
 
 CARD_FOLDER = "card"
@@ -105,10 +106,22 @@ def limits(record: Record, manifest: pd.DataFrame) -> list[str]:
         f"The labels come from {', and from '.join(words)}. They are subjective, and some are "
         "wrong, ironic or about something outside the picture."
     )
+    others = [*_on_identity(record, manifest), *_LIMITS]
     if (verified := manifest["verified"]).all():
-        return [labels, *_LIMITS]
+        return [labels, *others]
     who = "Most images were" if verified.mean() < 0.5 else "Unverified images may have been"
-    return [labels, f"{who} seen by nobody. {_UNSEEN}", *_LIMITS]
+    return [labels, f"{who} seen by nobody. {_UNSEEN}", *others]
+
+
+def _on_identity(record: Record, manifest: pd.DataFrame) -> list[str]:
+    used = facts.tally(manifest, "adjective", "noun")
+    pairs = [" ".join(pair[:2]) for pair in identity_pairs(record.lexicon) if pair[:2] in used]
+    if not pairs:
+        return []
+    return [
+        f"Some pairs can label people by {IDENTITY}: {', '.join(pairs)}. Such a label is someone "
+        "else's word, and may be false or harmful. The people shown were not asked."
+    ]
 
 
 def notice(record: Record, manifest: pd.DataFrame) -> str:
