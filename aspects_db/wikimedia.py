@@ -18,6 +18,7 @@ from aspects_db.settings import COMMONS_CONTACT, setting
 
 log = logging.getLogger(__name__)
 
+REQUESTS_PER_MINUTE = 200
 CONNECTIONS = 2  # to all of its hosts together
 _BYTES_PER_SECOND = 25e6 / 8 / CONNECTIONS  # on each
 _SECONDS_BETWEEN_LOOKS = 0.005
@@ -88,6 +89,7 @@ async def connection() -> AsyncIterator[None]:
         _connections.release()
 
 
-async def rest_after(size: int, started: float) -> None:
-    """Long enough for this download to have kept to its connection's share of 25 Mbit/s."""
-    await asyncio.sleep(started + size / _BYTES_PER_SECOND - time.monotonic())
+async def rest_after(url: str, size: int, started: float) -> None:
+    """Long enough for a download to have kept to its connection's share of the rate limits."""
+    least = 0 if is_sandbox(url) else CONNECTIONS * 60 / REQUESTS_PER_MINUTE
+    await asyncio.sleep(started + max(size / _BYTES_PER_SECOND, least) - time.monotonic())

@@ -69,7 +69,8 @@ class Client:
             return await self._download(url)
         async with wikimedia.connection():
             started, result = time.monotonic(), await self._download(url)
-            await wikimedia.rest_after(len(result) if isinstance(result, bytes) else 0, started)
+            size = len(result) if isinstance(result, bytes) else 0
+            await wikimedia.rest_after(url, size, started)
         return result
 
     async def _download(self, url: str) -> bytes | Problem | Failure:

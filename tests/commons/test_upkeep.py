@@ -3,9 +3,9 @@
 import json
 import re
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
 from types import SimpleNamespace
 from urllib.parse import unquote
 
@@ -131,11 +131,14 @@ def test_a_process_keeps_to_two_downloads_at_a_time(workspace, sandbox):
     assert [one.status for one in sandbox.image_requests] == [200] * 14
 
 
-def test_large_images_are_spaced_out_to_the_bandwidth(workspace, sandbox, monkeypatch):
-    monkeypatch.setattr(wikimedia, "_BYTES_PER_SECOND", len(Generated("1").jpeg()) / 0.3)
-    for _ in range(2):
-        download(stored(workspace)["1"].image_url)
-    assert all(b.time - a.time > 0.15 for a, b in pairwise(sandbox.image_requests))
+@pytest.mark.parametrize(
+    "limit", [("_BYTES_PER_SECOND", len(Generated("1").jpeg()) / 0.6), ("is_sandbox", lambda _: 0)]
+)
+def test_downloads_keep_to_the_bandwidth_and_the_rate(workspace, sandbox, monkeypatch, limit):
+    monkeypatch.setattr(wikimedia, *limit)
+    started = time.monotonic()
+    assert download(stored(workspace)["1"].image_url) == Generated("1").jpeg()
+    assert time.monotonic() - started > 0.59
 
 
 def test_the_contact_in_the_workspace_goes_to_wikimedia_alone(workspace, sandbox, monkeypatch):

@@ -40,6 +40,7 @@ def run(review: bool) -> None:
             print_funnel(outcome.funnel)
             if not outcome.funnel.steps[-1].photos:
                 raise AspectsDbError("\nNo pair passes the filters. `aspects-db status` says why.")
+            click.echo(f"\nPairs with no verdict: {len(outcome.funnel.pending):,}.", nl=False)
             outcome = _review_and_run(workspace, "The run goes on when you approve.")
         _report(workspace, outcome)
 

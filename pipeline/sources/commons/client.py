@@ -23,7 +23,6 @@ from aspects_db.workspace import Workspace
 
 Arguments = dict[str, str | int]
 
-CALLS_PER_MINUTE = 200
 SLOW_SECONDS, SECONDS_AFTER_SLOW = 1.0, 5.0
 MAX_LAG = 5  # seconds by which its replicas may be behind, and the least wait when they are more
 
@@ -54,7 +53,7 @@ class Client(Service):
         library = f"requests/{requests.__version__}"
         self._session.headers["User-Agent"] = wikimedia.user_agent(self.contact, library)
         self._turn = FileLock(workspace.root / ".commons.lock")
-        self._spacing = 60 / CALLS_PER_MINUTE
+        self._spacing = 60 / wikimedia.REQUESTS_PER_MINUTE
         if wikimedia.is_sandbox(self.url):  # for which a spec may ask for more
             self._spacing = min(self._spacing, 3600 / workspace.spec.crawl.calls_per_hour)
 
