@@ -32,7 +32,7 @@ from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
 STEPS: dict[Kind, dict[str, object]] = {
-    Kind.TAGS: {},
+    Kind.TAGS: {"plurals": False},
     Kind.PLURALS: {"plurals": True},
     Kind.TITLES: {"fields": ["tags", "title"]},
     Kind.DESCRIPTIONS: {"fields": ["tags", "title", "description"]},
@@ -98,9 +98,10 @@ def main() -> None:
     parser.add_argument("--crowded", action="store_true", help="3 nouns and the seed words only")
     parser.add_argument("--quirks", action="store_true", help="every search quirk, and stemming")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--photos", type=int, default=200_000)
+    parser.add_argument("--photos", type=int, default=100_000)
     options = parser.parse_args()
-    spec = tomlkit.parse(shipped_spec("recommended")).unwrap() | {"matching": {}}
+    spec = tomlkit.parse(shipped_spec("recommended")).unwrap()
+    spec["matching"] = {"plurals": True}  # for the survey, as separate tags will have them
     spec["crawl"] |= {"max_per_pair": 1_000_000, "calls_per_hour": 1_000_000_000}
     if options.crowded:
         spec |= {"nouns": {"all": ["dog", "house", "woman"]}, "thesaurus": {"rounds": 0}}
