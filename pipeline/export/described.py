@@ -1,6 +1,7 @@
 """The [dataset] that an export carries. Users often write it only after they have built."""
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from aspects_db.errors import AspectsDbError
 from aspects_db.pipeline.export.licensing import license_url
 from aspects_db.pipeline.export.measured import has_database, workspaces_of
 from aspects_db.pipeline.release.format import Record
-from aspects_db.spec import Dataset, read_spec_text
+from aspects_db.spec import Dataset
+from aspects_db.spec.reading import MAX_SPEC_BYTES
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.folder import SPEC_FILE
 
@@ -22,7 +24,7 @@ def current_dataset(release: Path, record: Record, named: Path | None = None) ->
         try:
             workspace = Workspace.open(root)
         except AspectsDbError:
-            if "[dataset]" in read_spec_text(root / SPEC_FILE):
+            if _mentions_dataset(root / SPEC_FILE):
                 raise  # or the export would go out under other terms than its makers wrote
             continue
         if release.absolute().parent.resolve() == workspace.releases_path.resolve():
@@ -45,6 +47,12 @@ def warn_of_gaps(dataset: Dataset) -> None:
             f'dataset.license is "{dataset.license}", which is given as written, with no link to '
             'its terms. An SPDX id such as "CC-BY-4.0", or an address, would have one.'
         )
+
+
+def _mentions_dataset(spec: Path) -> bool:
+    with suppress(OSError), spec.open("rb") as file:
+        return bool(re.search(rb"(?i)\[ *datasets? *\]", file.read(MAX_SPEC_BYTES)))
+    return False
 
 
 def _has_built(workspace: Workspace, record: Record) -> bool:

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
-from huggingface_hub.utils import disable_progress_bars, validate_repo_id
+from huggingface_hub.utils import disable_progress_bars, validate_repo_id  # type: ignore[attr-defined]
 
 from aspects_db.errors import AspectsDbError, BadInput
 from aspects_db.network import exempt_from_proxy
@@ -54,6 +55,7 @@ class HubDestination:
         self._token, self._push, self.name = token, push, name
         exempt_from_proxy(self._api.endpoint)
         disable_progress_bars()
+        constants.HF_HUB_DISABLE_TELEMETRY = True
         with self._explained():
             if "/" not in name:
                 self.name = f"{self._api.whoami()['name']}/{name}"

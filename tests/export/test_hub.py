@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import HfApi, constants
 
 from aspects_db.pipeline.export import exporting
 from aspects_db.pipeline.release.format import license_columns
@@ -137,12 +137,17 @@ def test_a_failed_upload_commits_nothing_and_can_be_repeated(hub, copy):
     assert "export.json" in hub.repositories[NAME].files
 
 
-def test_a_release_revised_during_the_upload_is_not_committed(hub, copy):
-    record = copy.path / "release.json"
-    revised = record.read_bytes().replace(b'"revision": 1', b'"revision": 2')
-    hub.on_upload = lambda: record.write_bytes(revised) and None
-    assert "was revised" in push(copy.path, status=1).stderr
-    assert len(hub.repositories[NAME].commits) == 1
+def test_a_takedown_during_the_upload_stops_it_and_clears_what_waits(hub, home, monkeypatch):
+    upload, left = HfApi.preupload_lfs_files, []
+
+    def upload_and_take_down(*arguments, **options):
+        upload(*arguments, **options)
+        cli("-w", home.root, "takedown", "--photo", "001")
+        left.extend(contents(home.root / "exports"))
+
+    monkeypatch.setattr(HfApi, "preupload_lfs_files", upload_and_take_down)
+    assert "was revised" in push(home.releases_path / "v1", status=1).stderr
+    assert (left, len(hub.repositories[NAME].commits)) == ([], 1)
 
 
 def test_a_takedown_names_the_repository_and_its_history(hub, home):
