@@ -22,22 +22,21 @@ from aspects_db.thesaurus.lexicon import Pair
 
 HERE = Path(__file__).resolve().parent
 CORPUS = HERE.parents[1] / "shared" / "corpus"
-LABELS = tomllib.loads((HERE / "language_labels.toml").read_text("utf-8"))
-ADJECTIVES, NOUNS = LABELS["adjectives"].split(), LABELS["nouns"].split()
+LABELS = [tomllib.loads(file.read_text("utf-8")) for file in sorted(HERE.glob("language_*.toml"))]
 
 Reader = Callable[[str], set[str]]
 
 
-def todays_reader() -> Reader:
-    finder = PairFinder(ADJECTIVES, {noun: noun for noun in NOUNS})
+def todays_reader(adjectives: list[str], nouns: list[str]) -> Reader:
+    finder = PairFinder(adjectives, {noun: noun for noun in nouns})
     return lambda text: set(map(" ".join, finder.pairs_in(text)))
 
 
-def earlier_reader() -> Reader:
+def earlier_reader(adjectives: list[str], nouns: list[str]) -> Reader:
     module: dict[str, Any] = {}
     show = ["git", "show", "479d7cf:pipeline/sources/captions.py"]
     exec(subprocess.check_output(show, cwd=HERE), module)
-    pairs = [Pair(adjective, noun, "any", 1) for adjective in ADJECTIVES for noun in NOUNS]
+    pairs = [Pair(adjective, noun, "any", 1) for adjective in adjectives for noun in nouns]
     names = {pair.tag: f"{pair.adjective} {pair.noun}" for pair in pairs}
     finder = module["PairFinder"](pairs)
     return lambda text: {names[tag] for tag in finder.tags_in(text)}
@@ -85,14 +84,16 @@ def cpu_seconds(read: Reader, texts: Iterable[str]) -> float:
 
 
 def main() -> None:
-    readers = {"today": todays_reader(), "479d7cf": earlier_reader()}
     samples = {"flickr8k": flickr8k(), "yfcc": yfcc()}
     if sys.argv[1:]:
         samples["alt-text"] = alt_text(Path(sys.argv[1]))
-    for sample, texts in samples.items():
-        print(f"{sample}, {len(LABELS[sample])} texts")
-        for name, read in readers.items():
-            print(f"  {name}: {score(read, texts, LABELS[sample])}")
+    for labels in reversed(LABELS):  # speed is measured with the larger vocabulary
+        words = labels["adjectives"].split(), labels["nouns"].split()
+        readers = {"today": todays_reader(*words), "479d7cf": earlier_reader(*words)}
+        for sample in filter(labels.__contains__, samples):
+            print(f"{sample}, {len(labels[sample])} texts")
+            for name, read in readers.items():
+                print(f"  {name}: {score(read, samples[sample], labels[sample])}")
 
     captions = list(samples["flickr8k"].values())
     for name, read in readers.items():
