@@ -69,6 +69,7 @@ def with_credit(photo: Photo, other: Photo) -> str:
 _FIELDS = [field.name for field in fields(Photo)]
 _COLUMNS = [photos.c[name] for name in _FIELDS]
 _values = attrgetter(*_FIELDS)
+_texts = attrgetter(*(name for name in _FIELDS if name not in ("tags", "uploaded")))
 
 
 def in_chunks(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
@@ -268,6 +269,8 @@ def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:
 def _stored_values(photo: Photo) -> list[Any]:
     source, photo_id, tags, *details = _values(photo)
     values = [source, photo_id, " ".join(sorted(tags)), *details]
+    if "\0" not in values[2] + "".join(filter(None, _texts(photo))):
+        return values
     # PostgreSQL's text cannot hold NUL, and both kinds of database must give the same release.
     return [value.replace("\0", "") if isinstance(value, str) else value for value in values]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aspects_db.db.downloads import Outcome
-from aspects_db.db.photos import Photo
+from aspects_db.db.photos import Photo, origins_of
 from aspects_db.events import Approval, Kind
 from aspects_db.pipeline.release import format
 from aspects_db.pipeline.release.format import CELL, COLUMNS, SIDE, Record, image_file
@@ -73,7 +73,7 @@ def make_record(
         parent=parent,
         created=timestamp(),
         made_by=f"aspects-db {__version__}",
-        origins=sorted({photo.origin for photo in photos}),
+        origins=sorted({one for photo in photos for one in origins_of(photo)}),
         verified_by=dict(sorted(Counter(confirmed["reviewers"].explode().tolist()).items())),
         counts=format.Counts(
             images=len(manifest),

@@ -1,20 +1,21 @@
 """Rules 1 and 11: which pairs a photo carries, and on what evidence."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from enum import IntEnum
-from functools import cached_property
-from typing import Any, Self
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
 from aspects_db.pipeline.rules.language import PairFinder, plurals
 from aspects_db.spec import Matching, Spec, clean_tag
 from aspects_db.thesaurus.lexicon import Lexicon, Pair
 from aspects_db.thesaurus.pairing import find_excluded_pairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_clean = lru_cache(maxsize=100_000)(clean_tag)
 
 
 class Evidence(IntEnum):
@@ -50,7 +51,10 @@ class Matcher:
     ) -> None:
         """`names` holds each noun and synonym, with its noun. `excluded` has adjective and name."""
         self.pairs, self.matching, self.names = pairs, matching, names
-        self._excluded, names_of = excluded, defaultdict(list)
+        self._text_fields = matching.text_fields
+        self._joined: dict[bool, dict[str, list[int]]] = {}
+        self._indexes: dict[str, Any] = {}
+        names_of = defaultdict(list)
         for name, noun in names.items():
             names_of[noun].append(name)
         self._numbers = {
@@ -70,54 +74,77 @@ class Matcher:
 
     def under(self, matching: Matching) -> Self:
         """The same words, under other keys."""
-        return type(self)(self.pairs, matching, self.names, self._excluded)
+        other = type(self)([], matching, self.names)
+        other.pairs, other._numbers, other._joined = self.pairs, self._numbers, self._joined
+        return other
 
     @property
     def columns(self) -> list[str]:
         """The fields of a photo that are read."""
         return ["annotations", *self.matching.fields]
 
-    def links(self, photos: pa.Table) -> pd.DataFrame:
+    def links(self, photos: "pa.Table") -> "pd.DataFrame":
         """The `photo`, `pair` and `evidence` of each match. A photo can match a pair in many ways.
 
         `photos` has the `columns`. Tags and annotations are in clean form, separated by spaces.
         """
-        found = [_links([], [], Evidence.TAG)]
-        if photos["annotations"].null_count < len(photos):
-            labels = _split(photos["annotations"])
-            found.append(_links(*self._labels.find(labels), Evidence.ANNOTATION))
-        if "tags" in self.matching.fields:
-            tags = _split(photos["tags"])
-            found.append(_links(*self._tags.find(tags), Evidence.TAG))
-            if self.matching.separate_tags:
-                found.append(self._in_separate_tags(tags))
-        found += [self._in_text(photos[name]) for name in self.matching.text_fields]
-        return pd.concat(found, ignore_index=True)
+        from aspects_db.pipeline.rules import linking  # pandas is slow to import
 
-    def links_of(self, photos: Sequence[Any]) -> pd.DataFrame:
+        found = []
+        if photos["annotations"].null_count < len(photos):
+            labels = linking.split(photos["annotations"])
+            found.append(
+                (self._index("labels", linking.TagIndex).find(labels), Evidence.ANNOTATION)
+            )
+        if "tags" in self.matching.fields:
+            tags = linking.split(photos["tags"])
+            found.append((self._index("tags", linking.TagIndex).find(tags), Evidence.TAG))
+            if self.matching.separate_tags:
+                apart = self._index("separate", linking.TwoTagIndex).find(tags)
+                found.append((apart, Evidence.SEPARATE_TAGS))
+        for name in self._text_fields:
+            found.append((linking.in_texts(photos[name], self.in_text), Evidence.TEXT))
+        return linking.as_links(found)
+
+    def links_of(self, photos: Sequence[Any]) -> "pd.DataFrame":
         """Likewise for records, which have those fields as attributes and their tags as a set."""
-        columns = {name: [getattr(photo, name) for photo in photos] for name in self.columns}
-        if "tags" in columns:
-            columns["tags"] = list(map(" ".join, columns["tags"]))
-        schema = pa.schema(dict.fromkeys(columns, pa.large_string()))
-        return self.links(pa.table(columns, schema=schema))
+        from aspects_db.pipeline.rules.linking import table_of
+
+        return self.links(table_of(photos, self.columns))
+
+    def has_pair(self, photo: Any) -> bool:
+        """Whether `links_of` would give one record any link. This needs no pandas."""
+        if not self.tags.keys().isdisjoint(photo.tags):
+            return True
+        if photo.annotations and not self.labels.keys().isdisjoint(photo.annotations.split()):
+            return True
+        if self.matching.separate_tags:
+            for noun in self.separate.keys() & photo.tags:
+                if not self.separate[noun].keys().isdisjoint(photo.tags):
+                    return True
+        for name in self._text_fields:
+            if (text := getattr(photo, name)) and self.in_text(text):
+                return True
+        return False
+
+    def in_text(self, text: str) -> list[int]:
+        return [self._numbers[one] for one in self.finder.pairs_in(text) if one in self._numbers]
 
     def spellings(self, *, with_plurals: bool) -> Iterator[tuple[str, str, int]]:
         """Each adjective and way to write its noun, and the number of the pair that they make."""
         taken = set(map(clean_tag, self.names))  # "people" beside "person" is no plural
         forms = {
-            name: [name, *(one for one in plurals(name) if clean_tag(one) not in taken)]
+            name: dict.fromkeys([name, *(p for p in plurals(name) if clean_tag(p) not in taken)])
             for name in (self.names if with_plurals else ())
         }
         for (adjective, name), number in self._numbers.items():
-            for form in dict.fromkeys(forms.get(name, [name])):
+            for form in forms.get(name) or (name,):
                 yield adjective, form, number
 
     @cached_property
     def tags(self) -> dict[str, list[int]]:
         """Each tag that holds a pair by itself, with its pairs: two can share a tag."""
-        wanted = "tags" in self.matching.fields
-        return _by_tag(self.spellings(with_plurals=self.matching.plurals) if wanted else ())
+        return self._by_tag(self.matching.plurals) if "tags" in self.matching.fields else {}
 
     @cached_property
     def finder(self) -> PairFinder:
@@ -125,70 +152,30 @@ class Matcher:
         adjectives = dict.fromkeys(pair.adjective for pair in self.pairs)
         return PairFinder(adjectives, {name: name for name in self.names})
 
-    def _in_text(self, texts: pa.ChunkedArray) -> pd.DataFrame:
-        given = np.flatnonzero(texts.is_valid())
-        found = [
-            (photo, self._numbers[words])
-            for photo, text in zip(given.tolist(), texts.drop_null().to_pylist(), strict=True)
-            for words in self.finder.pairs_in(text)
-            if words in self._numbers
-        ]
-        photos, pairs = np.array(found, np.int64).reshape(-1, 2).T
-        return _links(photos, pairs, Evidence.TEXT)
-
-    def _in_separate_tags(self, tags: pa.ListArray) -> pd.DataFrame:
-        words, meant = self._separate
-        held = pd.DataFrame(dict(zip(("photo", "word"), words.find(tags), strict=True)))
-        adjectives, nouns = (
-            held[held["word"].isin(meant[part])].rename(columns={"word": part})
-            for part in ("adjective", "noun")
-        )
-        found = adjectives.merge(nouns, on="photo").query("adjective != noun").merge(meant)
-        return _links(found["photo"], found["pair"], Evidence.SEPARATE_TAGS)
+    @cached_property
+    def labels(self) -> dict[str, list[int]]:
+        """Likewise for annotations, whose plurals always count."""
+        return self._by_tag(True)
 
     @cached_property
-    def _tags(self) -> "_TagIndex":
-        return _TagIndex(self.tags)
+    def separate(self) -> dict[str, dict[str, list[int]]]:
+        """The pairs that two tags make, by the noun's and then the adjective's."""
+        pairs: dict[str, dict[str, list[int]]] = {}
+        for adjective, noun, number in self.spellings(with_plurals=self.matching.plurals):
+            if (first := _clean(adjective)) != (second := _clean(noun)):
+                pairs.setdefault(second, {}).setdefault(first, []).append(number)
+        return pairs
 
-    @cached_property
-    def _labels(self) -> "_TagIndex":
-        return _TagIndex(_by_tag(self.spellings(with_plurals=True)))
+    def _index(self, name: str, make: Callable[[Any], Any]) -> Any:
+        """Of `tags`, `labels` or `separate`, made once."""
+        if name not in self._indexes:
+            self._indexes[name] = make(getattr(self, name))
+        return self._indexes[name]
 
-    @cached_property
-    def _separate(self) -> tuple["_TagIndex", pd.DataFrame]:
-        """A number for each word, and the pair that each `adjective` and `noun` make."""
-        numbers: dict[str, int] = {}
-        rows = [
-            (*(numbers.setdefault(clean_tag(word), len(numbers)) for word in words), pair)
-            for *words, pair in self.spellings(with_plurals=self.matching.plurals)
-        ]
-        meant = pd.DataFrame(rows, columns=["adjective", "noun", "pair"], dtype=np.int64)
-        return _TagIndex({word: [number] for word, number in numbers.items()}), meant
-
-
-class _TagIndex:
-    def __init__(self, numbers: Mapping[str, list[int]]) -> None:
-        self._known = pa.array(numbers.keys(), pa.large_string())
-        self._meant = pa.array(numbers.values(), pa.list_(pa.int32()))
-
-    def find(self, tags: pa.ListArray) -> tuple[pa.Array, pa.Array]:
-        """Each photo with a known tag, and a number that the tag stands for."""
-        named = self._meant.take(pc.index_in(pc.list_flatten(tags), self._known))
-        photos = pc.list_parent_indices(tags).take(pc.list_parent_indices(named))
-        return photos, pc.list_flatten(named)
-
-
-def _by_tag(spellings: Iterable[tuple[str, str, int]]) -> dict[str, list[int]]:
-    pairs: dict[str, list[int]] = {}
-    for adjective, noun, number in spellings:
-        pairs.setdefault(clean_tag(adjective + noun), []).append(number)
-    return pairs
-
-
-def _split(tags: pa.ChunkedArray) -> pa.ListArray:
-    return pc.split_pattern(tags.cast(pa.large_string()).combine_chunks(), " ")
-
-
-def _links(photos: Any, pairs: Any, evidence: Evidence) -> pd.DataFrame:
-    ends = {"photo": np.asarray(photos, np.int64), "pair": np.asarray(pairs, np.int32)}
-    return pd.DataFrame(ends).assign(evidence=np.int8(evidence))
+    def _by_tag(self, with_plurals: bool) -> dict[str, list[int]]:
+        if with_plurals not in self._joined:
+            pairs: dict[str, list[int]] = {}
+            for adjective, noun, number in self.spellings(with_plurals=with_plurals):
+                pairs.setdefault(_clean(adjective) + _clean(noun), []).append(number)
+            self._joined[with_plurals] = pairs
+        return self._joined[with_plurals]

@@ -78,5 +78,5 @@ def _gains(matcher: Matcher, report: ImportReport) -> Iterator[tuple[int, str]]:
         changes += [(key, True) for key in ("plurals", "separate_tags") if not getattr(now, key)]
     for key, value in changes:
         trial = matcher.under(Matching(**now.model_dump() | {key: value}))
-        if count := trial.links_of(sample)["photo"].nunique():
+        if count := sum(map(trial.has_pair, sample)):
             yield count, f"{key} = {json.dumps(value)}"

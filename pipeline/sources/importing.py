@@ -5,13 +5,11 @@ nothing.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from aspects_db.db.photos import any_before_captions, find_rows
 from aspects_db.errors import BadInput
@@ -27,7 +25,6 @@ from aspects_db.pipeline.sources.replacing import replace_all
 from aspects_db.pipeline.sources.saving import LABELS, Tally, merge_all
 from aspects_db.pipeline.sources.spool import Spool, open_spool
 from aspects_db.pipeline.tables import BadRow
-from aspects_db.pipeline.tables.frames import FrameFile
 from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import NoRows
 from aspects_db.pipeline.tables.shards import InShard
@@ -36,9 +33,11 @@ from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.lexicon import current_lexicon
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 log = logging.getLogger(__name__)
 
-_BATCH = 5000
 _MOST_FAILURES = 5  # past which the options are likelier to be wrong than the files
 _FLAGS = {"columns": "--column", "quotes": "--quotes or --no-quotes"}
 
@@ -95,11 +94,13 @@ def import_files(
 
 def import_frame(
     workspace: Workspace,
-    frame: pd.DataFrame,
+    frame: "pd.DataFrame",
     options: Options | None = None,
     progress: Progress = silent,
 ) -> ImportReport:
     """As a table in the current folder. A row's line is its position, from 1."""
+    from aspects_db.pipeline.tables.frames import FrameFile  # pandas is slow to import
+
     options, part = (
         options or Options(),
         _Part("The DataFrame", FORMATS["table"], [FrameFile(frame)]),
@@ -253,36 +254,28 @@ def _new_report(kind: Format) -> ImportReport:
 
 def _matched(kind: Format, reading: Reading) -> Iterator[Record]:
     """The good records, counted, each knowing whether it has a pair."""
-    report = reading.report
-    records = _good(kind.read(reading), report)
-    while batch := list(islice(records, _BATCH)):
-        paired = set(reading.matcher.links_of([one.photo for one in batch])["photo"].tolist())
-        for number, record in enumerate(batch):
-            if file := record.photo.file:
-                report.loose_files += not InShard.parse(file)
-            if record.fields.isdisjoint(LABELS):
-                report.rows_without_tags += 1
-            elif number in paired:
-                report.rows_with_pair += 1
-                record = record._replace(paired=True)
-                if report.rows_with_pair <= SAMPLE:
-                    report.licenses[record.photo.license or ""] += 1
-            else:
-                report.without_pair.add(record.line, record.said)
-                if len(report.sample) < SAMPLE:
-                    report.sample.append(record.photo)
-                if kind.keeps_only_pairs:
-                    continue
-            yield record
-
-
-def _good(rows: Iterable[Record | BadRow], report: ImportReport) -> Iterator[Record]:
-    for row in rows:
+    report, has_pair = reading.report, reading.matcher.has_pair
+    for record in kind.read(reading):
         report.rows += 1
-        if isinstance(row, BadRow):
-            report.refuse(row)
+        if isinstance(record, BadRow):
+            report.refuse(record)
+            continue
+        photo = record.photo
+        report.loose_files += bool(photo.file and not InShard.parse(photo.file))
+        if record.fields.isdisjoint(LABELS):
+            report.rows_without_tags += 1
+        elif not record.spare and has_pair(photo):
+            report.rows_with_pair += 1
+            record = record._replace(paired=True)
+            if report.rows_with_pair <= SAMPLE:
+                report.licenses[photo.license or ""] += 1
         else:
-            yield row
+            report.without_pair.add(record.line, record.said)
+            if len(report.sample) < SAMPLE:
+                report.sample.append(photo)
+            if kind.keeps_only_pairs:
+                continue
+        yield record
 
 
 def _kept(

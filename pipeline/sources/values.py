@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from urllib.parse import quote
 
-from bs4 import BeautifulSoup, ParserRejectedMarkup
 from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
 
 from aspects_db.pipeline.rules.language import MAX_TEXT
@@ -33,6 +32,7 @@ _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 _PRINTED_LIST = re.compile(
     rf"[\[({{](?:\s*+(?:np\.str_\({_QUOTED}\)|{_QUOTED}|None|null|nan|\.\.\.)\s*+,?)*+[\])}}]"
 )
+_TAG = re.compile(r"</?([a-zA-Z]++)[^<>]*+>")
 _NEVER_A_NAME = {"", "-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "<na>", "\\n"}
 _NOTHING = _NEVER_A_NAME | {"na", "nan", "none", "null"}
 _SPREADSHEET_1970 = 25569
@@ -127,13 +127,10 @@ def texts_of(item: object) -> Mapping[str, str]:
 
 
 def html_text(markup: str) -> str | None:
-    """Flickr's descriptions may hold HTML."""
-    markup = re.sub(r"(?i)<(br|/?p|/?div|li)\b", r"\n\g<0>", markup[:MAX_TEXT])
-    if "<" not in markup:
-        return html.unescape(markup).strip() or None
-    with warnings.catch_warnings(action="ignore"), suppress(ParserRejectedMarkup):
-        return BeautifulSoup(markup, "html.parser").get_text().strip() or None
-    return None
+    """Flickr's descriptions may hold a little HTML. A parser is too slow for YFCC100M."""
+    if "<" in (markup := markup[:MAX_TEXT]):
+        markup = _TAG.sub(lambda tag: "\n" * (tag[1].lower() in ("br", "p", "div", "li")), markup)
+    return html.unescape(markup).strip() or None
 
 
 def flickr_page(photo_id: str) -> str:

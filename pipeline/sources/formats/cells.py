@@ -121,6 +121,8 @@ class CellReader:
         name, url = cells["file"], cells["url"]
         if isinstance(image, InShard):
             return str(image), url if values.is_web_address(url) else None
+        if not (name or image) and values.is_web_address(url):
+            return None, url
         if self._options.replace and not (name or url or image):
             return None, None
         # Only a user's own column of paths may lead anywhere.

@@ -4,7 +4,7 @@ import hashlib
 import html
 import sqlite3
 import string
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import closing
 from functools import partial
 from io import BufferedReader
@@ -25,7 +25,7 @@ from aspects_db.pipeline.tables.files import open_bytes
 from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, quoted
 from aspects_db.progress import Progress
-from aspects_db.spec.words import clean_tag, clean_tags
+from aspects_db.spec.words import clean_tags
 
 MIRROR = "https://multimedia-commons.s3-us-west-2.amazonaws.com/data/images"
 
@@ -71,7 +71,10 @@ def _read_text(reading: Reading, stream: BufferedReader) -> Iterator[Record | Ba
 def _candidates(reading: Reading, lines: Iterator[Line]) -> Iterator[Record | BadRow]:
     """The photos that may have a pair, and a sample of the rest. Other rows are only counted."""
     report, mirror = reading.report, reading.options.images == "mirror"
-    may_have_a_pair, others = _quick_test(reading.matcher), 0
+    matcher, keys, others = reading.matcher, reading.matcher.matching, 0
+    tags = {*matcher.tags, *(matcher.separate if keys.separate_tags else ())}
+    wanted = {tag.encode() for tag in tags}
+    texts = [at for name, at in _TEXT_AT.items() if name in keys.fields]
     for line, fields in lines:
         if isinstance(fields, str):
             yield BadRow(line, fields)
@@ -82,38 +85,21 @@ def _candidates(reading: Reading, lines: Iterator[Line]) -> Iterator[Record | Ba
             report.videos += 1
         elif marker != b"0":
             yield BadRow(line, "its marker is neither 0 (photo) nor 1 (video)")
-        elif may_have_a_pair(fields) or (others := others + 1) <= SAMPLE:
+        elif (
+            (fields[2] and _has_tag(fields[2], wanted, tags))
+            or (texts and any(_names_a_noun(fields[at], matcher) for at in texts))
+            or (others := others + 1) <= SAMPLE
+        ):
             try:
                 yield Record(line, _photo(fields, mirror), _STATED, _decoded(fields[2]))
             except values.BadValue as fault:
                 yield BadRow(line, str(fault))
-        else:
-            report.rows += 1
-            report.without_pair.count += 1
+    report.rows += max(others - SAMPLE, 0)
+    report.without_pair.count += max(others - SAMPLE, 0)
 
 
-def _quick_test(matcher: Matcher) -> Callable[[Sequence[bytes]], bool]:
-    """True of every row to which the matcher would give a pair, and of few others."""
-    tags, keys = set(matcher.tags), matcher.matching
-    if keys.separate_tags:
-        tags |= {
-            clean_tag(one)
-            for one in {noun for _, noun, _ in matcher.spellings(with_plurals=keys.plurals)}
-        }
-    wanted = {tag.encode() for tag in tags}
-    texts = [at for name, at in _TEXT_AT.items() if name in keys.fields]
-
-    def test(fields: Sequence[bytes]) -> bool:
-        if fields[2] and _has_tag(fields[2], wanted, tags):
-            return True
-        for at in texts:
-            if fields[at] and matcher.finder.names_a_noun(text := _decoded(fields[at])):
-                return True
-            if b"%26" in fields[at] and matcher.finder.names_a_noun(html.unescape(text)):
-                return True
-        return False
-
-    return test
+def _names_a_noun(field: bytes, matcher: Matcher) -> bool:
+    return bool(field) and matcher.finder.names_a_noun(html.unescape(_decoded(field)))
 
 
 def mirror_url(download_url: str) -> str:
@@ -191,11 +177,9 @@ def _text_lines(stream: BufferedReader) -> Iterator[Line]:
             while text and not text.endswith(b"\n"):
                 text = next_line()
             yield line, TOO_LONG
-        elif text.isspace():
-            continue
         elif pick := _PICK.get(len(fields := text.split(b"\t"))):
             yield line, pick(fields)
-        else:
+        elif not text.isspace():
             yield line, f"YFCC100M has 23 or 25 tab-separated fields, and this has {len(fields)}"
 
 

@@ -1,0 +1,116 @@
+"""How fast `import` takes a huge table of captions, and shards with images.
+
+    python -m benchmarks.importing captions [--rows 10000000]
+    python -m benchmarks.importing shards [--megabytes 2000] [--image-kb 15 100 500]
+
+Everything is generated, and the spec is `recommended`. A caption has 6 to 16 words, and one in
+four names a noun, half of those after an adjective. An image is random bytes, which an import
+never decodes. Shards are timed against `cp -r`, both from a warm cache.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib import resources
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.commands import Cost, measure
+
+OTHER_WORDS = (
+    "a the of in on with and for at stock photo vector illustration design background new set "
+    "sale view top modern free pattern isolated during season wedding poster black white vintage "
+    "collection event tonight 2019 Café PERSON"
+)
+SHARD_BYTES = 250_000_000
+
+
+def captions() -> Iterator[str]:
+    shipped = resources.files("aspects_db.data").joinpath("recommended.lexicon.json")
+    lexicon, chance = json.loads(shipped.read_text()), random.Random(0)
+    nouns, adjectives, others = lexicon["nouns"], list(lexicon["origins"]), OTHER_WORDS.split()
+    while True:
+        words = chance.choices(others, k=chance.randint(6, 16))
+        if (draw := chance.random()) < 0.25:
+            named = [chance.choice(adjectives)] * (draw < 0.125) + [chance.choice(nouns)]
+            words[2:4] = ["a", *named, "in"]
+        yield " ".join(words)
+
+
+def write_captions(path: Path, rows: int) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    texts, schema = captions(), pyarrow.schema({"URL": "string", "TEXT": "string"})
+    with parquet.ParquetWriter(path, schema) as writer:
+        for start in range(0, rows, 1_000_000):
+            numbers = range(start, min(start + 1_000_000, rows))
+            urls = [f"https://host{n % 5000}.invalid/images/{n * 7919:x}.jpg" for n in numbers]
+            writer.write(pyarrow.table([urls, list(islice(texts, len(urls)))], schema=schema))
+
+
+def write_shards(folder: Path, kind: str, megabytes: int, size: int) -> None:
+    from tests.importing import writers
+
+    texts, each = captions(), SHARD_BYTES // size
+    for number in range(max(megabytes * 10**6 // SHARD_BYTES, 1)):
+        ids = range(number * each, (number + 1) * each)
+        shots = [writers.Shot(str(n), os.urandom(size), [], [next(texts)]) for n in ids]
+        writers.CAPTIONED[kind](folder / str(number), shots, each)
+
+
+def elsewhere(work, *arguments) -> None:
+    """So that this process stays small: see `measure`."""
+    with get_context("spawn").Pool(1) as pool:
+        pool.apply(work, arguments)
+
+
+def time_import(folder: Path, *arguments: object) -> Cost:
+    measure("init", workspace := folder / "workspace")
+    cost = measure("-w", workspace, "import", *arguments)
+    if ", 0 bad" not in cost.output:
+        sys.exit(f"The import went wrong: {cost.output}")
+    shutil.rmtree(workspace)
+    return cost
+
+
+def time_shards(folder: Path, kind: str, megabytes: int, kilobytes: int) -> None:
+    elsewhere(write_shards, shards := folder / "shards", kind, megabytes, kilobytes * 1000)
+    os.sync()
+    copy = measure("-r", "--reflink=never", shards, folder / "copy", program=["cp"])
+    shutil.rmtree(folder / "copy")
+    cost = time_import(folder, shards, *["--text-column", "sentences"] * (kind == "parquet"))
+    shutil.rmtree(shards)
+    print(
+        f"{kind}, {kilobytes} kB images: {cost}. cp -r: {copy}. "
+        f"{cost.seconds / copy.seconds:.1f} times its time, "
+        f"{cost.cpu_seconds / copy.cpu_seconds:.1f} times its CPU.",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("case", choices=["captions", "shards"])
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--megabytes", type=int, default=2000)
+    parser.add_argument("--image-kb", type=int, nargs="+", default=[15, 100, 500])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if options.case == "captions":
+            elsewhere(write_captions, path := Path(name, "captions.parquet"), options.rows)
+            cost = time_import(Path(name), path, "--text-column", "TEXT")
+            print(f"{cost.output}{cost}")
+        for kilobytes in options.image_kb if options.case == "shards" else ():
+            for kind in "parquet", "webdataset":
+                time_shards(Path(name), kind, options.megabytes, kilobytes)
+
+
+if __name__ == "__main__":
+    main()

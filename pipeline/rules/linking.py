@@ -1,0 +1,79 @@
+"""A Matcher's look-ups, for a whole table of photos at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Found = tuple[Any, Any]
+"""Photos, and a number for each."""
+
+
+class TagIndex:
+    def __init__(self, numbers: Mapping[str, list[int]]) -> None:
+        self._known = pa.array(numbers.keys(), pa.large_string())
+        self._meant = pa.array(numbers.values(), pa.list_(pa.int32()))
+
+    def find(self, tags: pa.ListArray) -> Found:
+        """Each photo with a known tag, and a number that the tag stands for."""
+        named = self._meant.take(pc.index_in(pc.list_flatten(tags), self._known))
+        photos = pc.list_parent_indices(tags).take(pc.list_parent_indices(named))
+        return photos, pc.list_flatten(named)
+
+
+class TwoTagIndex:
+    def __init__(self, by_noun: Mapping[str, Mapping[str, list[int]]]) -> None:
+        numbers: dict[str, int] = {}
+        rows = [
+            (*(numbers.setdefault(word, len(numbers)) for word in (adjective, noun)), pair)
+            for noun, adjectives in by_noun.items()
+            for adjective, pairs in adjectives.items()
+            for pair in pairs
+        ]
+        self._meant = pd.DataFrame(rows, columns=["adjective", "noun", "pair"], dtype=np.int64)
+        self._words = TagIndex({word: [number] for word, number in numbers.items()})
+
+    def find(self, tags: pa.ListArray) -> Found:
+        held = pd.DataFrame(dict(zip(("photo", "word"), self._words.find(tags), strict=True)))
+        adjectives, nouns = (
+            held[held["word"].isin(self._meant[part])].rename(columns={"word": part})
+            for part in ("adjective", "noun")
+        )
+        found = adjectives.merge(nouns, on="photo").merge(self._meant)
+        return found["photo"], found["pair"]
+
+
+def in_texts(texts: pa.ChunkedArray, pairs_in: Callable[[str], list[int]]) -> Found:
+    given = np.flatnonzero(texts.is_valid())
+    found = [
+        (photo, pair)
+        for photo, text in zip(given.tolist(), texts.drop_null().to_pylist(), strict=True)
+        for pair in pairs_in(text)
+    ]
+    photos, pairs = np.array(found, np.int64).reshape(-1, 2).T
+    return photos, pairs
+
+
+def table_of(photos: Sequence[Any], names: Sequence[str]) -> pa.Table:
+    columns = {name: [getattr(photo, name) for photo in photos] for name in names}
+    if "tags" in columns:
+        columns["tags"] = list(map(" ".join, columns["tags"]))
+    return pa.table(columns, schema=pa.schema(dict.fromkeys(columns, pa.large_string())))
+
+
+def split(tags: pa.ChunkedArray) -> pa.ListArray:
+    return pc.split_pattern(tags.cast(pa.large_string()).combine_chunks(), " ")
+
+
+def as_links(found: Sequence[tuple[Found, int]]) -> pd.DataFrame:
+    """Each of these comes with its evidence."""
+    parts = [
+        pd.DataFrame(
+            {"photo": np.asarray(photos, np.int64), "pair": np.asarray(pairs, np.int32)}
+        ).assign(evidence=np.int8(evidence))
+        for (photos, pairs), evidence in [(([], []), 0), *found]
+    ]
+    return pd.concat(parts, ignore_index=True)
