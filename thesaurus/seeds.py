@@ -26,7 +26,7 @@ def choose_senses(aspect: Aspect, pins: Pins, nouns: Nouns | None) -> dict[int, 
     With no `nouns`, the choice is that of rules 1.
     """
     seeds = {LEFT: sorted(aspect.left), RIGHT: sorted(aspect.right)}
-    shares = {side: _shares(map(pins.uses, words), nouns) for side, words in seeds.items()}
+    shares = {side: shares_of(map(pins.uses, words), nouns) for side, words in seeds.items()}
     return {
         side: [
             use
@@ -37,7 +37,7 @@ def choose_senses(aspect: Aspect, pins: Pins, nouns: Nouns | None) -> dict[int, 
     }
 
 
-def _shares(words: Iterable[list[Use]], nouns: Nouns | None) -> dict[Use, float]:
+def shares_of(words: Iterable[list[Use]], nouns: Nouns | None) -> dict[Use, float]:
     """Each use's share of its word, when that stands before these nouns."""
     shares = {}
     for uses in words:

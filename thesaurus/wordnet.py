@@ -183,8 +183,8 @@ class WordNet:
 
     def is_adjective(self, word: str) -> bool:
         """Whether it is more often that than a noun."""
-        adjective, noun = (sum(use.seen + 1 for use in self.uses(word, part)) for part in "an")
-        return adjective > noun
+        seen = sum(use.seen + 1 for use in self.uses(word))
+        return seen > 0 and seen > sum(use.seen + 1 for use in self.uses(word, "n"))
 
     def seen_as_verb_form(self, word: str) -> int:
         """How often WordNet saw the verb of which this is a form, as "turned" is of "turn"."""
@@ -205,6 +205,12 @@ class WordNet:
         """The commonest sense of each entry, of any part of speech, that makes this tag."""
         words = self._words_by_tag.get(tag, ())
         return [use for word in words for part in "navr" for use in self.uses(word, part)[:1]]
+
+    @cached_property
+    def adjectives_by_tag(self) -> dict[str, str]:
+        """Each adjective of one word, by its clean form."""
+        names = sorted(self._reader.all_lemma_names("a"))
+        return {clean_tag(name): name for name in names if re.fullmatch("[a-z-]{3,}", name)}
 
     @cached_property
     def _words_by_tag(self) -> dict[str, list[str]]:

@@ -34,11 +34,16 @@ def current_lexicon(workspace: Workspace) -> Lexicon:
         return stored
     if not stored and path.exists():
         log.warning(f"lexicon.json was damaged or edited, and is made again from {SPEC_FILE}.")
-    lexicon = make_lexicon(workspace, RULES if stored and not stored.added else _rules_in(data))
+    lexicon = make_lexicon(workspace, rules_after_edit(stored) if stored else _rules_in(data))
     if stored and (change := describe_change(stored, lexicon)):
         log.info(f"{SPEC_FILE} has changed, so the lexicon {change}.")
     _store(workspace, lexicon)
     return lexicon
+
+
+def rules_after_edit(stored: Lexicon) -> int:
+    """A lexicon of seeds alone has no words to keep."""
+    return min(stored.rules, RULES) if stored.added else RULES
 
 
 def renew_lexicon(workspace: Workspace) -> Lexicon:

@@ -2,12 +2,13 @@
 
 import shutil
 import textwrap
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from aspects_db.cli.context import open_workspace
-from aspects_db.cli.terminal import print_json
+from aspects_db.cli.terminal import print_json, print_table, progress_bars
 from aspects_db.errors import AspectsDbError, BadInput
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the whole lexicon as JSON.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the lexicon, or the suggestions, as JSON."
+)
 @click.option(
     "--explain",
     "word",
@@ -26,22 +29,73 @@ if TYPE_CHECKING:
 @click.option(
     "--renew", is_flag=True, help="Make a lexicon of an earlier version again, by today's rules."
 )
-def expand(as_json: bool, word: str | None, renew: bool) -> None:
+@click.option(
+    "--suggest", is_flag=True, help="List adjectives from your photos that the lexicon lacks."
+)
+def expand(as_json: bool, word: str | None, renew: bool, suggest: bool) -> None:
     """Grow the seed adjectives into the lexicon, and show it."""
     from aspects_db.workspace.lexicon import current_lexicon, renew_lexicon
 
     if word is not None:
-        if as_json or renew:
+        if as_json or renew or suggest:
             raise click.UsageError("Give --explain by itself.")
         _explain(word)
         return
     workspace = open_workspace()
     lexicon = renew_lexicon(workspace) if renew else current_lexicon(workspace)
-    if as_json:
+    if suggest:
+        _suggest(workspace, as_json)
+    elif as_json:
         print_json(lexicon.model_dump(mode="json"))
     else:
         _print_lexicon(lexicon)
     _offer_renewal(workspace, lexicon)
+
+
+def _suggest(workspace: "Workspace", as_json: bool) -> None:
+    from aspects_db.pipeline.review.more_words import suggest_words
+
+    with progress_bars() as progress:
+        found = suggest_words(workspace, progress)
+    if as_json:
+        print_json(asdict(found))
+        return
+    if found.suggestions:
+        print_table(
+            [
+                "word",
+                "add to",
+                "near left",
+                "near right",
+                "photos",
+                "with a pair",
+                "after the filters",
+                "cells",
+            ],
+            [
+                [
+                    one.word,
+                    f"{one.aspect}.{one.side}",
+                    *(f"{near:.2f}" for near in one.nearness.values()),
+                    one.photos,
+                    *(f"{n:+,}" for n in (one.with_a_pair, one.after_the_filters, one.cells)),
+                ]
+                for one in found.suggestions
+            ],
+            text=2,
+        )
+        click.echo(
+            "\nThe last three columns are the change in `status` if that one word is a seed. "
+            "Nothing was added: put the words you want under [aspects] in aspects.toml."
+        )
+    else:
+        click.echo(
+            "No stored photo has a new adjective, near a side, with one of your nouns. "
+            "Import or crawl more, or let [matching] read more fields."
+        )
+    if found.others:
+        others = ", ".join(f"{word} ({photos:,})" for word, photos in found.others.items())
+        click.echo(f"\n{textwrap.fill(f'Other adjectives, with their photos: {others}.', 100)}")
 
 
 def _offer_renewal(workspace: "Workspace", lexicon: "Lexicon") -> None:
