@@ -9,7 +9,14 @@ from aspects_db.thesaurus.wordnet import Sense, Use, WordNet
 
 
 class SideSenses:
-    """The senses at the two ends of an aspect. docs/thesaurus.md gives the definition."""
+    """The senses at the two ends of an aspect.
+
+    Direct antonymy is too narrow a test: it backs 38 of the 85 opposed pairs in Table 2. So a
+    side has a core: its seeds' clusters that are opposed to a seed's cluster on the other side,
+    the antonyms of those, and their kindred. A sense stands on a side if it is a seed's, lies in
+    the core or in a cluster that a seed heads, or is the core's neighbour. It is exclusive with
+    the other side if it stands on its own alone.
+    """
 
     def __init__(self, wordnet: WordNet, seeds: dict[int, list[Use]], pins: Pins) -> None:
         self._wordnet = wordnet

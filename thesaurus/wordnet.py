@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from aspects_db.errors import AspectsDbError
 from aspects_db.spec import clean_tag
 
 
@@ -233,4 +234,7 @@ def installed_wordnet() -> WordNet | None:
     """For work that can do without it, and so is worth no download."""
     from aspects_db.thesaurus.loading import find_installed
 
-    return None if find_installed() is None else open_wordnet()
+    try:
+        return None if find_installed() is None else open_wordnet()
+    except AspectsDbError:  # a damaged copy
+        return None

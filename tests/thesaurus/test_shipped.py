@@ -33,7 +33,7 @@ def test_paper_is_table_2_as_printed():
 def test_the_shipped_lexicon_is_a_fresh_expansion(wordnet_installed):
     fresh = encode(expand(parse_spec(text("recommended"))))
     same = fresh == (DATA / SHIPPED_LEXICON).read_bytes()
-    assert same, "see 'Changing the rules' in docs/thesaurus.md"
+    assert same, "see the end of docs/thesaurus.md"
 
 
 def test_recommended_keeps_sexualised_words_from_children():
