@@ -25,8 +25,8 @@ from benchmarks.commands import Cost, measure
 
 OTHER_WORDS = (
     "a the of in on with and for at stock photo vector illustration design background new set "
-    "sale view top modern free pattern isolated during season wedding poster black white vintage "
-    "collection event tonight 2019 Café PERSON"
+    "sale top modern free pattern isolated during season wedding poster black white vintage "
+    "collection tonight 2019 Café PERSON"
 )
 SHARD_BYTES = 250_000_000
 
