@@ -34,7 +34,8 @@ SHARD_BYTES = 250_000_000
 def captions() -> Iterator[str]:
     shipped = resources.files("aspects_db.data").joinpath("recommended.lexicon.json")
     lexicon, chance = json.loads(shipped.read_text()), random.Random(0)
-    nouns, adjectives, others = lexicon["nouns"], list(lexicon["origins"]), OTHER_WORDS.split()
+    nouns, adjectives = lexicon["nouns"], list(lexicon["origins"])
+    others = [word for word in OTHER_WORDS.split() if word.lower() not in nouns]
     while True:
         words = chance.choices(others, k=chance.randint(6, 16))
         if (draw := chance.random()) < 0.25:

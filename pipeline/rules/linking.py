@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 Found = tuple[Any, Any]
 """Photos, and a number for each."""
 
+_NONE: Found = [], []
+
 
 class TagIndex:
     def __init__(self, numbers: Mapping[str, list[int]]) -> None:
@@ -74,6 +76,6 @@ def as_links(found: Sequence[tuple[Found, int]]) -> pd.DataFrame:
         pd.DataFrame(
             {"photo": np.asarray(photos, np.int64), "pair": np.asarray(pairs, np.int32)}
         ).assign(evidence=np.int8(evidence))
-        for (photos, pairs), evidence in [(([], []), 0), *found]
+        for (photos, pairs), evidence in [(_NONE, 0), *found]
     ]
     return pd.concat(parts, ignore_index=True)

@@ -92,8 +92,8 @@ def format_of_folder(root: File, ours: Collection[Path] = ()) -> Format | None:
         for file in islice(files_under(root, ours), _FILES_WEIGHED):
             name = next((name for name, kind in FORMATS.items() if _fits(file, kind.names[0])), "")
             if name in ("flickr-export", "visual-genome", "coco", "webdataset"):
-                if format_of(file) is FORMATS[name]:
-                    return FORMATS[name]
+                if (kind := format_of(file)) and kind.name == name:
+                    return kind
             elif name:
                 sizes[name] += file.stat().st_size + 1
     return FORMATS[max(sizes, key=sizes.__getitem__)] if sizes else None

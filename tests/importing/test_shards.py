@@ -12,6 +12,7 @@ import pytest
 from aspects_db.db.downloads import Problem
 from aspects_db.pipeline.images import Unreachable, fetch_images
 from aspects_db.pipeline.tables import parquet
+from aspects_db.pipeline.tables import tar as tars
 from tests.importing import writers
 from tests.importing.test_tables import as_parquet
 from tests.support import cli
@@ -26,8 +27,8 @@ SHARDS = {
 }
 
 
-def tar(*members):
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+def tar(*members, dialect=tarfile.PAX_FORMAT):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=dialect) as archive:
         for name, data in members:
             member = tarfile.TarInfo(name)
             if isinstance(data, str):
@@ -172,3 +173,13 @@ def test_odd_members_spoil_only_their_sample_and_nothing_is_unpacked(
     for fault in "2: 'link' has no image", "3: 'a' has damaged JSON", "4: 'b' has text that is not":
         assert f"sample {fault}" in said
     assert not list(tmp_path.parent.glob("up.*"))
+
+
+@pytest.mark.parametrize("dialect", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_each_dialect_of_tar_is_read(dialect):
+    files = {"a.jpg": b"", f"{'d' * 120}/{'é' * 40}.jpg": b"x" * 512, "b.txt": b"y" * 513}
+    whole = tar(*files.items(), ("link.jpg", "a.jpg"), dialect=dialect)
+    stream = io.BufferedReader(io.BytesIO(whole))
+    assert {one.name: tars.content(stream, one) for one in tars.members(stream)} == files
+    with pytest.raises(tars.CutShort):
+        list(tars.members(io.BufferedReader(io.BytesIO(whole.replace(b"b.txt", b"c.txt")))))

@@ -100,7 +100,12 @@ def webdataset(folder, shots, size=1000, ending="tar"):
 
 def coco(folder, shots):
     content = {
-        "annotations": [{"image_id": int(s.id), "caption": c} for s in shots for c in s.captions],
+        "annotations": [
+            {"id": number, "image_id": int(one.id), "caption": text}
+            for number, (one, text) in enumerate(
+                (one, text) for one in shots for text in one.captions
+            )
+        ],
         "images": [
             {"id": int(one.id), "file_name": f"{one.id}.jpg", "license": 1} for one in shots
         ],

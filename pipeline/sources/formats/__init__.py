@@ -9,8 +9,9 @@ from aspects_db.pipeline.sources.formats import (
     webdataset,
     yfcc,
 )
+from aspects_db.pipeline.sources.formats.reading import Format
 
 # In the order in which they are asked to recognise a file: the least particular last.
 _MODULES = flickr_export, webdataset, yfcc, visual_genome, coco, folder, table
 
-FORMATS = {module.FORMAT.name: module.FORMAT for module in _MODULES}
+FORMATS: dict[str, Format] = {module.FORMAT.name: module.FORMAT for module in _MODULES}

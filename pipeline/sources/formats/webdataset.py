@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BufferedReader
-from tarfile import TarInfo
 
 from aspects_db.db.photos import Origin
 from aspects_db.errors import BadInput
@@ -21,7 +20,7 @@ from aspects_db.pipeline.tables.reader import checked
 from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, NoRows, Unpacked, quoted
 from aspects_db.pipeline.tables.shards import InShard, checksum
-from aspects_db.pipeline.tables.tar import CutShort, content, members
+from aspects_db.pipeline.tables.tar import CutShort, Member, content, members
 from aspects_db.wording import counted
 
 log = logging.getLogger(__name__)
@@ -126,7 +125,7 @@ def _samples(reading: Reading) -> Iterator[_Sample]:
 
 
 def _add(
-    sample: _Sample, ending: str, stream: BufferedReader, member: TarInfo, place: InShard
+    sample: _Sample, ending: str, stream: BufferedReader, member: Member, place: InShard
 ) -> None:
     kind = ending.rpartition(".")[2]
     if kind in _IMAGES and not sample.image:
@@ -134,9 +133,7 @@ def _add(
             sample.fault = f"has an image of over {_MAX_IMAGE_BYTES // 10**6} MB"
         else:
             digest = checksum(content(stream, member))
-            sample.image = place._replace(
-                start=member.offset_data, extent=member.size, checksum=digest
-            )
+            sample.image = place._replace(start=member.start, extent=member.size, checksum=digest)
     elif kind in ("txt", "json") and (kind == ending or kind not in sample.texts):
         if member.size > MAX_ROW_LENGTH:
             sample.fault = f"has a {kind} file of over {MAX_ROW_LENGTH:,} bytes"
