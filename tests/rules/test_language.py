@@ -229,3 +229,12 @@ LINES = st.lists(
 @given(LINES, LINES)
 def test_lines_are_read_apart(first, second):
     assert FINDER.pairs_in(f"{first}\n{second}") == FINDER.pairs_in(first) | FINDER.pairs_in(second)
+
+
+@pytest.mark.parametrize(
+    "noun",
+    ["ice cream", "ICECREAMS", "ice-cream's", "sheep-dog", "sheep\xaddog", "sheepdog\u2019s"],
+)
+def test_the_quick_test_passes_each_spelling_of_a_noun(noun):
+    finder = PairFinder(["old"], {"ice cream": "ice cream", "sheepdog": "sheepdog"})
+    assert finder.names_a_noun(f"an old {noun}")

@@ -79,6 +79,10 @@ class Terms:
             return tokens
         joined, at = [], 0
         while at < len(tokens):
+            if tokens[at] not in self._starts:
+                joined.append(tokens[at])
+                at += 1
+                continue
             term, length = self.solid(tokens[at]) or tokens[at], 1
             for count in self._lengths.get(tokens[at], ()):
                 if (longer := " ".join(tokens[at : at + count])) in self._terms:
