@@ -15,7 +15,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
 DECLARED = [Requirement(line) for group in GROUPS for line in group]
 # These come with a declared dependency, which chooses their version.
-INDIRECT = {"botocore", "distributed", "huggingface-hub", "pydantic-core", "starlette"}
+INDIRECT = {"botocore", "distributed", "pydantic-core", "starlette"}
 
 
 def test_every_dependency_has_a_lower_bound():

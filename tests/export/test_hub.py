@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import socket
 
 import pytest
-from huggingface_hub import HfApi, constants
+from huggingface_hub import HfApi, constants, file_download
 
 from aspects_db.pipeline.export import exporting
 from aspects_db.pipeline.release.format import license_columns
@@ -20,6 +21,13 @@ URL = f"hf://datasets/{NAME}"
 @pytest.fixture(autouse=True)
 def hub(monkeypatch, tmp_path):
     """Every address that the client could use is the stand-in's, and it has no stored login."""
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *arguments, **options):
+        assert host == "127.0.0.1"
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     with Hub().serving() as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
@@ -31,6 +39,7 @@ def hub(monkeypatch, tmp_path):
             "HF_HUB_OFFLINE": False,
         }.items():
             monkeypatch.setattr(constants, name, value)
+            monkeypatch.setattr(file_download, name, value, raising=False)  # older ones copy it
         yield hub
 
 
