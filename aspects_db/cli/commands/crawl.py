@@ -91,8 +91,8 @@ def survey(all_kinds: bool) -> None:
             f"\n{basis} pairs on Commons, {before}\nAt the pace of those calls, its crawl takes "
             f"{part.crawl_hours:,.2f} hours."
             if isinstance(part, CommonsSurvey)
-            else f"\n{basis} tags, {before}\nWhere Flickr's totals are inexact, a crawl takes two "
-            "to three times the calls; `aspects-db doctor` tells."
+            else f"\n{basis} tags, {before}\nWhere Flickr's totals are inexact, a crawl takes up "
+            "to twice the calls; `aspects-db doctor` tells."
         )
 
 
