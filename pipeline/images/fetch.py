@@ -33,6 +33,7 @@ from aspects_db.pipeline.images.misses import Witnesses
 from aspects_db.pipeline.images.pace import Pace
 from aspects_db.pipeline.images.schedule import fetch_all
 from aspects_db.progress import Progress, silent
+from aspects_db.settings import settings_of
 from aspects_db.wikimedia import is_wikimedia, read_contact
 from aspects_db.wording import counted
 from aspects_db.workspace import Workspace
@@ -71,7 +72,7 @@ def fetch_images(
             batches = _fetch_elsewhere(workspace, missing, guard, give_up=not skip_as)
         else:
             batches = _fetch_here(workspace, missing, guard, patient)
-        with closing(batches):
+        with closing(batches), settings_of(workspace.root):  # a shard may lie in a bucket
             for batch in batches:
                 failures |= {row: one for row, one in batch.items() if isinstance(one, Failure)}
                 outcomes |= _lasting(batch)

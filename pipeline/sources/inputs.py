@@ -25,6 +25,8 @@ _FILES_WEIGHED = 100_000
 
 
 def as_input(text: str) -> File:
+    if not text:
+        raise BadInput("A file's name is empty.")
     if text.startswith("file://") and not Path(text := text.removeprefix("file://")).exists():
         text = unquote(text)
     is_url = re.match(r"[a-zA-Z][\w+.-]+://", text)

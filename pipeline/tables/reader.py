@@ -22,6 +22,9 @@ _UNREAD = {
     b"ARRO": "a Feather file. Save it as Parquet",
     b"\xff\xff\xff\xff": "an Arrow stream. Save it as Parquet",
 }
+_OTHER_ORIENTS = re.compile(
+    r'\s*(\{\s*("[^"]*":\s*\{\s*"0":|"0":\s*\{|"columns":\s*\[|"schema":\s*\{)|\[\s*\[)'
+)
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
@@ -111,7 +114,7 @@ def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
 def _read_text(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     with open_text(wanted.path, progress, wanted.encoding) as lines:
         top = list(islice(lines, HEADER_WITHIN))
-        opening = "".join(line[:100] for line in top)
+        opening = "\n".join(line[:100] for line in top)
         is_json = re.match(r"\s*\{", opening) or re.search(r"\.(jsonl|ndjson)\b", wanted.path.name)
         lines, top = chain(iter(top), lines), []  # to let go of them once they are read
         if not wanted.has_header:
@@ -119,7 +122,7 @@ def _read_text(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
         elif re.match(r"\s*\[\s*\{", opening):
             items = read_items(wanted.path, progress, wanted.encoding)
             yield from read_objects(enumerate((item for _, item in items), 1), wanted)
-        elif re.match(r'\s*\{\s*("[^"]*":\s*\{\s*"0":|"columns":\s*\[|"schema":\s*\{)', opening):
+        elif _OTHER_ORIENTS.match(opening) and "\n{" not in opening:
             raise BadInput(
                 f"{wanted.path} does not hold an object for each row. "
                 'With pandas, write it by to_json(orient="records").'

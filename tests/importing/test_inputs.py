@@ -68,6 +68,7 @@ def test_a_table_of_loose_files_is_read_again(bring, tmp_path):
         ("%s/*.tsv", "No such file"),
         ("%s/{00..03}.csv", "03.csv: No such file"),
         ("%s/{0..999999999}.csv", "a range must name"),
+        ("", "name is empty"),
         ("memory://none/a.csv", "No such file"),
         (f"klingon://me:{SECRET}@a/b", "klingon://a/b"),
     ],

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import shutil
+import sys
 import tarfile
 
 import pandas as pd
@@ -15,7 +16,7 @@ from aspects_db.pipeline.tables import parquet
 from aspects_db.pipeline.tables import tar as tars
 from tests.importing import writers
 from tests.importing.test_tables import as_parquet
-from tests.support import cli
+from tests.support import cli, require
 
 SHOTS = writers.generated({"young dog": 3, "old dog": 3})
 JPEGS = {one.id: one.jpeg for one in SHOTS}
@@ -183,3 +184,12 @@ def test_each_dialect_of_tar_is_read(dialect):
     assert {one.name: tars.content(stream, one) for one in tars.members(stream)} == files
     with pytest.raises(tars.CutShort):
         list(tars.members(io.BufferedReader(io.BytesIO(whole.replace(b"b.txt", b"c.txt")))))
+
+
+def test_what_cannot_be_stored_or_named(bring, tmp_path, shard):
+    path = shard(tar(("a.jpg", b"a")))
+    said = bring(path, "--format", "webdataset", "--column", "file=a", status=2).stderr
+    assert "cannot be named" in said
+    require(sys.platform == "linux", "needs file names that are not UTF-8")
+    path.rename(tmp_path / "caf\udce9.tar")
+    assert "caf\\udce9.tar' is not UTF-8" in bring(tmp_path, status=2).stderr

@@ -11,6 +11,7 @@ from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.upkeep.takedown import take_down
 from aspects_db.workspace import store
 from aspects_db.workspace.remote import RemoteFolder
+from tests.importing import writers
 from tests.photos import TWO_CELLS, add_photos, release
 from tests.relay import campus, relay
 from tests.scale.services import PASSWORD
@@ -32,6 +33,19 @@ def test_object_storage_on_loopback_uses_no_proxy(workspace, configure, s3, monk
             monkeypatch.setenv(name, value)
         configure(workspace, s3).images.put("a" * 64, b"pixels")
         assert workspace.images.get("a" * 64) == b"pixels"
+
+
+def test_shards_are_read_from_a_bucket_with_the_workspaces_keys(workspace, configure, s3, tmp_path):
+    bucket = s3["ASPECTS_DB_IMAGES_URL"]
+    configure(workspace, {name: value for name, value in s3.items() if name.startswith("AWS")})
+    writers.webdataset(tmp_path / "in", shots := writers.generated({"old dog": 3}), 2)
+    for shard in (tmp_path / "in").iterdir():
+        RemoteFolder(bucket, workspace.root).write(shard.name, shard.read_bytes())
+    assert "3 new" in cli("-w", workspace.root, "import", bucket).stdout
+    again = cli("-w", workspace.root, "import", f"{bucket}/*.tar", "--format", "webdataset")
+    assert "Skipped 2 files" in again.stdout
+    images = fetch_images(workspace, [1, 2, 3]).values()
+    assert [workspace.images.get(one.sha256) for one in images] == [one.jpeg for one in shots]
 
 
 def test_gc_keeps_what_releases_and_the_review_need(either, monkeypatch):

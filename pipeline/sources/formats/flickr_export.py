@@ -107,8 +107,7 @@ def _contents(reading: Reading) -> Iterator[tuple[str, str, Callable[[], Any]]]:
     files = (file for one in reading.files for file in reading.walk(one))
     for done, file in enumerate(files, 1):
         reading.progress("Reading the export's files", done, None)
-        if values.text(address := address_of(file)) != address.strip():
-            continue  # no database could hold its path
+        address = address_of(file)
         if not file.name.lower().endswith(".zip"):
             yield file.name, address, partial(file.open, "rb")
             continue

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aspects_db.db.photos import Origin, Photo
+from aspects_db.errors import BadInput
 from aspects_db.pipeline.rules.licenses import read_license, strictest
 from aspects_db.pipeline.sources import values
 from aspects_db.pipeline.sources.formats.reading import Format, Reading, Record, address_of
@@ -26,11 +27,10 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
     for line, (file, name) in enumerate(_photos(reading), 1):
         reading.progress("Reading photos", line, None)
         try:
-            if values.text(address := address_of(file)) != address.strip():
-                raise values.BadValue("its path is not UTF-8. Rename it")
+            address = address_of(file)
             said, is_whole = read_metadata(file)
-        except values.BadValue as fault:
-            yield BadRow(line, f"{name!r}: {fault}")
+        except (values.BadValue, BadInput) as fault:
+            yield BadRow(line, f"{name!r}: {str(fault).removesuffix('.')}")
             continue
         if not is_whole:
             reading.notes[_DAMAGED].add(line, name)

@@ -100,7 +100,7 @@ class Reading:
     @cached_property
     def image_root(self) -> str:
         root = self.options.image_root or self.file.parent
-        return str(root.resolve() if isinstance(root, Path) else root)
+        return _storable(root.resolve() if isinstance(root, Path) else root)
 
     def locate(
         self, line: int, names: Sequence[str], url: str, *, confined: bool = True
@@ -120,7 +120,7 @@ class Reading:
 def address_of(file: File) -> str:
     """Under which a file will be opened again, for its images."""
     if isinstance(file, Path):
-        return str(file.parent.resolve() / file.name)
+        return _storable(file.parent.resolve() / file.name)
     if str(file) != file.url:
         try:
             RemoteFile(str(file)).stat()
@@ -130,6 +130,12 @@ def address_of(file: File) -> str:
                 "URL are never stored. Download it, or put a bucket's keys in .env."
             ) from None
     return str(file)
+
+
+def _storable(file: File) -> str:
+    if re.search("[\ud800-\udfff]", path := str(file)):
+        raise BadInput(f"The path {path!a} is not UTF-8. Rename it.")
+    return path
 
 
 class Lookup:

@@ -82,6 +82,8 @@ def _rows(reading: Reading, *, has_images: bool) -> Iterator[Row | BadRow]:
     one_of = ["file", "url"] * (not has_images)
     if options.replace:
         one_of = [] if required or has_images else [*HEADINGS][1:]
+    if not set(one_of).isdisjoint(named):
+        one_of = []
     if options.no_header:
         _check_positions(options)
     reading.report.encoding = encoding_of(reading.file, options.encoding)

@@ -43,6 +43,8 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
     options, images = reading.options, dict[int, InShard]()
     headings = headings_of(options) | {"text": [options.text_column or "caption"]}
     del headings["file"]
+    if options.columns.keys() & {"file", "image"}:
+        raise BadInput("--column: a sample's image is its first, and cannot be named.")
     required = [["text"]] * bool(options.text_column) + [[name] for name in options.columns]
     advice = "These are the keys of the samples' JSON."
     wanted = Wanted(reading.file, headings, required, advice, None, None, texts=["text"])
