@@ -93,10 +93,10 @@ def format_of_folder(root: File, ours: Collection[Path] = ()) -> Format | None:
     with explained(root):
         for file in islice(files_under(root, ours), _FILES_WEIGHED):
             name = next((name for name, kind in FORMATS.items() if _fits(file, kind.names[0])), "")
-            if name in ("flickr-export", "visual-genome", "coco", "webdataset"):
-                if (kind := format_of(file)) and kind.name == name:
-                    return kind
-            elif name:
+            describes = name in ("flickr-export", "visual-genome", "coco", "webdataset")
+            if describes and (kind := format_of(file)) and kind.name == name:
+                return kind
+            if name in ("webdataset", "yfcc", "folder", "table"):
                 sizes[name] += file.stat().st_size + 1
     return FORMATS[max(sizes, key=sizes.__getitem__)] if sizes else None
 

@@ -85,7 +85,7 @@ class RemoteFile:
             number, size = copy.fileno(), os.fstat(copy.fileno()).st_size
             ranges = _Ranges(size, lambda start, end: os.pread(number, end - start, start), copy)
         else:
-            ranges = _Ranges(self.stat().st_size, lambda *ends: files.cat_file(path, *ends))
+            ranges = _Ranges(self.stat().st_size, lambda a, z: files.cat_file(path, start=a, end=z))
         return io.BufferedReader(ranges, buffering)
 
     def _at(self, paths: list[str]) -> list[Self]:
