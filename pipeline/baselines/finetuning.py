@@ -34,7 +34,7 @@ from aspects_db.pipeline.features.reading import read_image
 from aspects_db.progress import Progress, silent
 from aspects_db.workspace import write_atomically
 
-_BATCH, _RATE, _MOMENTUM, _DECAY = 24, 0.001, 0.9, 0.0001
+_BATCH, _RATE, _MOMENTUM, _DECAY = 24, 0.01, 0.9, 0.0001
 _PLATEAU = 2  # epochs without a better dev score before the rate is cut tenfold
 _CUTS = 2  # the plateau after these ends the training
 _SECONDS_BETWEEN_CHECKPOINTS = 300
