@@ -31,6 +31,8 @@ _PLAN = {
     "hotel": {"evaluation": 130, "age": 140},
 }
 _PHOTOS_PER_PAIR, _RARE_PAIRS = 60, 80
+_WRONG_TAGS = 0.1
+_FEW = 400
 
 
 def population_for(workspace: Workspace, source: str | None = None) -> Population:
@@ -86,7 +88,13 @@ def demo_population(lexicon: Lexicon, *, other_wordings: bool = False) -> Popula
     return uploader.population()
 
 
-def with_wrong_tags(population: Population, share: float) -> Population:
+def few_of(population: Population) -> Population:
+    """Few enough to review and answer by hand."""
+    photos = random.Random(0).sample(population.photos, min(_FEW, len(population.photos)))
+    return with_wrong_tags(replace(population, photos=photos))
+
+
+def with_wrong_tags(population: Population, share: float = _WRONG_TAGS) -> Population:
     """That share of the pictures show the other side, or neither. Arrows say what each shows."""
 
     def changed(photo: SandboxPhoto) -> SandboxPhoto:

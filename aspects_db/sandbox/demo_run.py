@@ -32,7 +32,6 @@ from aspects_db.workspace.folder import GUIDE_FILE
 
 _REVIEWER = "demo script"
 _ANSWERER = "generated-answers script"
-_WRONG_TAGS = 0.1
 _SAMPLE = 150  # under the site's default, which so has some left to ask
 _ZERO_SHOT_ON_COMMONS = ["building/size", "tree/age"]
 _GUIDE = (
@@ -67,7 +66,7 @@ def demo_workspace(folder: Path, source: str = "flickr") -> Workspace:
 @contextmanager
 def serve_demo(workspace: Workspace) -> Iterator[Population]:
     """Point this process at a sandbox, whatever real key or contact the user has set."""
-    population = with_wrong_tags(population_for(workspace), _WRONG_TAGS)
+    population = with_wrong_tags(population_for(workspace))
     # Stored photos hold the sandbox's address, so a rerun has to use the first run's port.
     os.environ.pop(name := CLIENTS[workspace.spec.crawl.sources[0]].URL_SETTING, None)
     port = urlsplit(workspace.setting(name) or "").port or 0
