@@ -1,7 +1,6 @@
 """`import`."""
 
 import gc
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -90,9 +89,8 @@ def import_(files: tuple[str, ...], kind: str | None, **given: Any) -> None:
     given.update(places)
     options, workspace = Options(**given), open_workspace()
     use_settings()
-    # A batch's records hold no cycles, and looking for some took an eighth of the time.
-    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(100_000)
+    gc.freeze()  # or each few batches would set off a search through all that the libraries hold
+    click.get_current_context().call_on_close(gc.unfreeze)
     with progress_bars() as progress:
         reports = import_files(workspace, files, kind, options, progress)
     for name, report in reports.items():
