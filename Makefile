@@ -15,6 +15,9 @@ demo: $(READY)
 # the files with the fewest tests for last, and those are the slowest.
 SIDE_BY_SIDE := -n 3 --dist loadfile --no-loadscope-reorder
 
+# Side by side, the numerical libraries' own threads would only wait for each other.
+test test-lowest: export OMP_NUM_THREADS = 1
+
 test: $(READY)
 	$(BIN)/pytest $(SIDE_BY_SIDE)
 

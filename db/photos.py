@@ -269,7 +269,7 @@ def _among(keys: Iterable[PhotoKey]) -> Iterator[ColumnElement[bool]]:
 def _stored_values(photo: Photo) -> list[Any]:
     source, photo_id, tags, *details = _values(photo)
     values = [source, photo_id, " ".join(sorted(tags)), *details]
-    if "\0" not in values[2] + "".join(filter(None, _texts(photo))):
+    if "\0" not in values[2] + "".join(map(str, filter(None, _texts(photo)))):
         return values
     # PostgreSQL's text cannot hold NUL, and both kinds of database must give the same release.
     return [value.replace("\0", "") if isinstance(value, str) else value for value in values]

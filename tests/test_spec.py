@@ -20,6 +20,7 @@ def test_defaults():
         "noun_rule": "either",
         "aspect_min": 500,
         "duplicate_distance": 6,
+        "min_size": 0,
         "max_per_owner": 0,
         "pair_min_owners": 0,
         "exclude_unknown_licenses": False,

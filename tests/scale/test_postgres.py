@@ -58,7 +58,7 @@ def test_every_stage_gives_what_it_gives_on_sqlite(on_postgres, workspace, serve
     sandbox.add([replace(PHOTOS[2], license=0), replace(PHOTOS[0], id="new")])
     manifests = []
     for one in workspace, on_postgres:
-        assert recheck(one, released=True).gone == ["1"]
+        assert recheck(one, released=True).gone == [("flickr", "1")]
         assert crawl(one, full=True).new_photos == 1
         take_down(one, ["3"], ["4@N01"])
         manifests.append(release(one).manifest)
