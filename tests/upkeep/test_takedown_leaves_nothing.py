@@ -257,6 +257,7 @@ class Lab:
         assert traces(pictures, self.root, self.disk) == []
         for out, photos in self.trained_on.items():
             assert (out / "report.html").exists() == self.gone.isdisjoint(photos)
+            assert any(out.glob("predictions/*.csv")) == self.gone.isdisjoint(photos)
         files = {file.read_bytes()[:20]: file.name for file in every_file(self.root)}
         assert {text: files.get(text.encode()) for text in self.mine} == self.mine
         for path in [*self.releases(), *self.root.glob("archive/*")]:

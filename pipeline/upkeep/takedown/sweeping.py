@@ -151,12 +151,12 @@ class Sweep:
         """A report links to pictures. The flow's models go too, as its next run trains new ones."""
         results, report = (Destination(folder).read(name) or b"" for name in (_RESULTS, _REPORT))
         ours, stale = [], False
-        with suppress(ValueError, KeyError, TypeError, RecursionError):
+        with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
             said = json.loads(results)
             stale = said["manifest_sha256"] not in self._manifests and said["release"] in concerned
             if "mistakes" in said:
                 ours.append(_RESULTS)
-                ours += [f"predictions/{row}.csv" for row in said["models"]]
+                ours += [f"predictions/{row}.csv" for row in said["models"] if row.isidentifier()]
         if b"<title>Baselines on " in report:
             ours.append(_REPORT)
         shown = IMAGE_FILE.findall((results + report).decode(errors="replace"))
