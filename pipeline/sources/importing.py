@@ -6,7 +6,7 @@ nothing.
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from aspects_db.pipeline.sources.formats.reading import Format, Options, ReadAga
 from aspects_db.pipeline.sources.import_advice import advise, warn_of_licenses
 from aspects_db.pipeline.sources.import_history import History
 from aspects_db.pipeline.sources.import_report import NO_NOUN, SAMPLE, ImportReport
+from aspects_db.pipeline.sources.parts import Part, find_parts, our_folders
 from aspects_db.pipeline.sources.replacing import replace_all
 from aspects_db.pipeline.sources.saving import LABELS, Tally, merge_all
 from aspects_db.pipeline.sources.spool import Spool, open_spool
@@ -39,17 +40,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MOST_FAILURES = 5  # past which the options are likelier to be wrong than the files
-_FLAGS = {"columns": "--column", "quotes": "--quotes or --no-quotes"}
-
-
-@dataclass(frozen=True)
-class _Part:
-    """What is read in one pass, and saved whole or not at all."""
-
-    name: str  # as the user gave it, perhaps for many parts
-    kind: Format
-    files: Sequence[File]
-    is_named: bool = True  # and not found in a folder or by a pattern
 
 
 def import_files(
@@ -65,7 +55,7 @@ def import_files(
     not hold up the others.
     """
     options = options or Options()
-    parts = _find_parts(workspace, names, kind, options)
+    parts = find_parts(workspace, names, kind, options)
     matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
     reports: dict[str, ImportReport] = {}
     failures: list[str] = []
@@ -103,7 +93,7 @@ def import_frame(
 
     options, part = (
         options or Options(),
-        _Part("The DataFrame", FORMATS["table"], [FrameFile(frame)]),
+        Part("The DataFrame", FORMATS["table"], [FrameFile(frame)]),
     )
     matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
     report = _import(workspace, part, options, matcher, 1, progress)
@@ -112,55 +102,9 @@ def import_frame(
     return report
 
 
-def _find_parts(
-    workspace: Workspace, names: Sequence[str | Path], kind: str | None, options: Options
-) -> list[_Part]:
-    parts: dict[object, _Part] = {}
-    ours = _our_folders(workspace)
-    for named in map(inputs.as_input, map(str, names)):
-        for root in inputs.matching(named):
-            its_kind = FORMATS[kind or "table"]
-            if not kind and root.is_dir():
-                its_kind = inputs.format_of_folder(root, ours) or FORMATS["folder"]
-            _check_options(its_kind, options, root)
-            if its_kind.is_one_whole:
-                whole = parts.get(its_kind.name, _Part(str(named), its_kind, []))
-                parts[its_kind.name] = replace(whole, files=[*whole.files, root])
-                continue
-            for file in inputs.shards_of(root, its_kind, ours):
-                if file is named or not _is_same(file, options.tags_file):
-                    parts.pop(str(file), None)  # the last has the last word
-                    parts[str(file)] = _Part(str(named), its_kind, [file], file is named)
-    if not parts:
-        raise BadInput("Name the photos' table, besides the --tags-file.")
-    return list(parts.values())
-
-
-def _is_same(one: File, other: File | None) -> bool:
-    if isinstance(one, Path) and isinstance(other, Path):
-        return one.resolve() == other.resolve()
-    return str(one) == str(other)
-
-
-def _our_folders(workspace: Workspace) -> set[Path]:
-    return {(workspace.root / name).resolve() for name in ("images", "releases", "exports")}
-
-
-def _check_options(kind: Format, options: Options, file: File) -> None:
-    plain = Options(replace=options.replace)
-    for name in (field.name for field in fields(options)):
-        if getattr(options, name) != getattr(plain, name) and name not in kind.takes:
-            flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
-            takers = sorted(other.name for other in FORMATS.values() if name in other.takes)
-            hint = inputs.name_the_format(file, kind)
-            raise BadInput(f"{flag} is for --format {' or '.join(takers)}, not {kind.name}.{hint}")
-    if isinstance(root := options.image_root, Path) and not root.is_dir():
-        raise BadInput(f"--image-root: there is no folder {root.absolute()}.")
-
-
 def _import_all(
-    workspace: Workspace, parts: list[_Part], options: Options, matcher: Matcher, progress: Progress
-) -> Iterator[tuple[_Part, ImportReport | str]]:
+    workspace: Workspace, parts: list[Part], options: Options, matcher: Matcher, progress: Progress
+) -> Iterator[tuple[Part, ImportReport | str]]:
     """On a cluster each part is a batch, unless their order matters."""
     if len(parts) == 1 or options.replace or not cluster.get():
         for part in parts:
@@ -182,7 +126,7 @@ def _attempt(
     workspace: Workspace,
     options: Options,
     among: int,
-    part: _Part,
+    part: Part,
     matcher: Matcher | None = None,
     progress: Progress = silent,
 ) -> ImportReport | str:
@@ -208,7 +152,7 @@ def _attempt(
     return report
 
 
-def _is_an_export(part: _Part) -> str:
+def _is_an_export(part: Part) -> str:
     """Read as a plain folder, an unpacked export would give its private photos too."""
     if part.kind.name == "folder":
         for root in part.files:
@@ -219,7 +163,7 @@ def _is_an_export(part: _Part) -> str:
 
 def _import(
     workspace: Workspace,
-    part: _Part,
+    part: Part,
     options: Options,
     matcher: Matcher,
     among: int,
@@ -229,7 +173,7 @@ def _import(
         corrects = options.replace or (
             bool(options.text_column) and any_before_captions(connection)
         )
-    walk = partial(inputs.files_under, ours=_our_folders(workspace))
+    walk = partial(inputs.files_under, ours=our_folders(workspace))
     begin = partial(Reading, part.files, matcher=matcher, progress=progress, among=among, walk=walk)
     with open_spool() as spool:
         while True:
