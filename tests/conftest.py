@@ -31,6 +31,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The run ends on quick files, so that no worker is left alone with a slow one."""
+    items.sort(key=lambda item: item.path.parent.name in ("rules", "thesaurus", "importing"))
+
+
 @pytest.fixture
 def make_workspace(tmp_path):
     def make(spec=SPEC, name="workspace"):
