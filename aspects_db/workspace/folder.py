@@ -23,6 +23,7 @@ from aspects_db.workspace.store import ImageStore, LocalStore, RemoteStore
 SPEC_FILE = "aspects.toml"
 GUIDE_FILE = "demo-guide.txt"  # which the review site shows above each sheet
 
+_UNTRACKED = ".env .prefect/ .importing/ aspects.db* .*.lock .places images/ releases/ exports/\n"
 _log = logging.getLogger(__name__)
 
 
@@ -55,10 +56,7 @@ class Workspace:
         elif read_spec_text(path) != spec_text:
             raise BadInput(f"{root} is already a workspace. Edit {path}, or choose another folder.")
         if not (ignore := root / ".gitignore").exists():
-            write_atomically(
-                ignore,
-                b".env\n.prefect/\naspects.db*\n.*.lock\n.places\nimages/\nreleases/\nexports/\n",
-            )
+            write_atomically(ignore, _UNTRACKED.replace(" ", "\n").encode())
         _ = workspace.database
         return workspace
 
@@ -86,6 +84,11 @@ class Workspace:
     @property
     def releases_path(self) -> Path:
         return self.root / "releases"
+
+    @property
+    def importing_path(self) -> Path:
+        """Where unfinished imports keep their checkpoints."""
+        return self.root / ".importing"
 
     def exports_place(self, release: str) -> Path | str:
         """Where the flow exports a release, in a folder for each format."""

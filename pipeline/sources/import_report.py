@@ -69,6 +69,8 @@ class ImportReport:
     updated: int = 0
     unchanged: int = 0
     images_dropped: int = 0  # stored images that a correction showed to be the wrong ones
+    disputed: Examples = field(default_factory=Examples)  # ids that came with other details
+    owners_taken_down: set[str] = field(default_factory=set)  # of photos stored with no owner
     encoding: str | None = None  # of a table that is text
     is_cut_short: bool = False
     keeps_only_pairs: bool = False

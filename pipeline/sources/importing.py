@@ -1,7 +1,7 @@
 """The import stage: from files in any of the formats to stored photos.
 
 Nothing of a file is saved until all of it has been read, so one that proves unreadable changes
-nothing.
+nothing. An import that is interrupted resumes from its spool's last checkpoint.
 """
 
 import logging
@@ -19,7 +19,12 @@ from aspects_db.pipeline.sources import inputs
 from aspects_db.pipeline.sources.formats import FORMATS
 from aspects_db.pipeline.sources.formats.reading import Format, Options, ReadAgain, Reading, Record
 from aspects_db.pipeline.sources.import_advice import advise, warn_of_licenses
-from aspects_db.pipeline.sources.import_history import History
+from aspects_db.pipeline.sources.import_history import (
+    History,
+    fingerprint,
+    open_run,
+    unfinished_path,
+)
 from aspects_db.pipeline.sources.import_report import NO_NOUN, SAMPLE, ImportReport
 from aspects_db.pipeline.sources.parts import Part, find_parts, our_folders
 from aspects_db.pipeline.sources.replacing import replace_all
@@ -59,15 +64,15 @@ def import_files(
     matcher = Matcher.of(current_lexicon(workspace), workspace.spec)
     reports: dict[str, ImportReport] = {}
     failures: list[str] = []
-    for done, (part, result) in enumerate(
-        _import_all(workspace, parts, options, matcher, progress)
-    ):
-        if isinstance(result, ImportReport):
-            reports.setdefault(part.name, _new_report(part.kind)).add(result)
-        elif len(failures := [*failures, result]) == _MOST_FAILURES:
-            break
-        if len(parts) > 1:
-            progress("Importing files", done + 1, len(parts))
+    with open_run(workspace, (part.files[0] for part in parts)) as run:
+        results = _import_all(workspace, parts, options, run, matcher, progress)
+        for done, (part, result) in enumerate(results, 1):
+            if isinstance(result, ImportReport):
+                reports.setdefault(part.name, _new_report(part.kind)).add(result)
+            elif len(failures := [*failures, result]) == _MOST_FAILURES:
+                break
+            if len(parts) > 1:
+                progress("Importing files", done, len(parts))
     if failures:
         good = sum(report.files for report in reports.values())
         rest = f"Imported: {good:,} of {len(parts):,} files. The same command takes up the rest."
@@ -103,12 +108,17 @@ def import_frame(
 
 
 def _import_all(
-    workspace: Workspace, parts: list[Part], options: Options, matcher: Matcher, progress: Progress
+    workspace: Workspace,
+    parts: list[Part],
+    options: Options,
+    run: str,
+    matcher: Matcher,
+    progress: Progress,
 ) -> Iterator[tuple[Part, ImportReport | str]]:
     """On a cluster each part is a batch, unless their order matters."""
     if len(parts) == 1 or options.replace or not cluster.get():
         for part in parts:
-            yield part, _attempt(workspace, options, len(parts), part, matcher, progress)
+            yield part, _attempt(workspace, options, len(parts), run, part, matcher, progress)
         return
 
     def absolute(file: File) -> File:
@@ -116,7 +126,7 @@ def _import_all(
 
     tags, root = (one and absolute(one) for one in (options.tags_file, options.image_root))
     work = partial(
-        _attempt, workspace, replace(options, tags_file=tags, image_root=root), len(parts)
+        _attempt, workspace, replace(options, tags_file=tags, image_root=root), len(parts), run
     )
     batches = [replace(part, files=list(map(absolute, part.files))) for part in parts]
     yield from ((parts[number], result) for number, result in run_batches(work, batches))
@@ -126,6 +136,7 @@ def _attempt(
     workspace: Workspace,
     options: Options,
     among: int,
+    run: str,
     part: Part,
     matcher: Matcher | None = None,
     progress: Progress = silent,
@@ -138,10 +149,10 @@ def _attempt(
             raise BadInput(hint)
         if not part.kind.is_one_whole:
             with inputs.explained(options.tags_file or file):
-                history = History(workspace, file, part.kind, options, matcher)
+                history = History(workspace, file, part.kind, options, matcher, run)
             if (among > 1 or not part.is_named) and not options.replace and history.is_done():
                 return ImportReport(files=1, files_skipped=1)
-        report = _import(workspace, part, options, matcher, among, progress)
+        report = _import(workspace, part, options, matcher, among, progress, history)
     except BadInput as error:
         if isinstance(error, NoRows) and among > 1 and not part.is_named:
             log.warning(str(error))
@@ -168,21 +179,28 @@ def _import(
     matcher: Matcher,
     among: int,
     progress: Progress,
+    history: History | None = None,
 ) -> ImportReport:
     with workspace.database.read() as connection:
         corrects = options.replace or (
             bool(options.text_column) and any_before_captions(connection)
         )
     walk = partial(inputs.files_under, ours=our_folders(workspace))
-    begin = partial(Reading, part.files, matcher=matcher, progress=progress, among=among, walk=walk)
-    with open_spool() as spool:
-        while True:
-            reading = begin(options, may_skip=not corrects, report=_new_report(part.kind))
+
+    def begin(options: Options) -> Reading:
+        report = _new_report(part.kind)
+        return Reading(part.files, options, matcher, progress, among, not corrects, walk, report)
+
+    # Nothing would show that a DataFrame, or a file with no date, is still the same.
+    can_resume = part.kind.is_one_whole or (history and history.digest)
+    path = unfinished_path(workspace, part.files) if can_resume else None
+    with open_spool(path, lambda: fingerprint(begin(options), part.kind, history)) as spool:
+        spool.resume(reading := begin(options))
+        while not spool.is_full:
             try:
                 spool.fill(_matched(part.kind, reading))
-                break
             except ReadAgain as again:
-                options = again.options
+                spool.restart(reading := begin(again.options))
         tally = Tally(reading.report)
         save = replace_all if options.replace else merge_all
         save(workspace, _kept(workspace, spool, reading, tally), tally)
@@ -226,9 +244,10 @@ def _kept(
     workspace: Workspace, spool: Spool, reading: Reading, tally: Tally
 ) -> Iterator[list[Record]]:
     """Whether an import is huge is known only at its end, so its first spare rows go here."""
-    done = 0
     for batch in spool.batches():
-        done += len(batch)
+        if not reading.options.replace:  # which holds rows back, until it has all of their id's
+            spool.checkpoint()
+        done = spool.saved + len(batch)
         if reading.is_huge and (spare := {one.photo.key for one in batch if one.spare}):
             if not reading.may_skip:
                 with workspace.database.read() as connection:

@@ -20,7 +20,7 @@ from aspects_db.db.takedowns import TakenDown, load_taken_down
 from aspects_db.pipeline.sources import merging
 from aspects_db.pipeline.sources.formats import yfcc
 from aspects_db.pipeline.sources.formats.reading import Record
-from aspects_db.pipeline.sources.import_report import Examples, ImportReport
+from aspects_db.pipeline.sources.import_report import ImportReport
 from aspects_db.pipeline.sources.values import FLICKR, BadValue
 from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.rows import quoted
@@ -39,8 +39,6 @@ class Tally:
     def __init__(self, report: ImportReport) -> None:
         self.report = report
         self._last_counted: PhotoKey | None = None  # one id's rows can span two batches
-        self._disputed = Examples()
-        self._owners_taken_down: set[str] = set()
 
     def join(self, line: int, known: Photo, row: Photo, outcome: Outcome | None) -> Photo:
         """Two records with one id, unless they are of two pictures."""
@@ -52,7 +50,7 @@ class Tally:
                 "earlier import stored, use --replace"
             )
         if details := merging.disagreements(known, row):
-            self._disputed.add(line, f"id {row.photo_id}: {', '.join(details)}")
+            self.report.disputed.add(line, f"id {row.photo_id}: {', '.join(details)}")
         return merging.merge(known, row)
 
     def refuse(self, row: Record, fault: BadValue) -> None:
@@ -83,26 +81,26 @@ class Tally:
                 self.report.taken_down += 1
             elif photo.owner and taken.covers(*key, photo.owner):
                 self.report.taken_down += 1
-                self._owners_taken_down.add(photo.owner)
+                self.report.owners_taken_down.add(photo.owner)
             else:
                 self.report.new += key not in stored
                 self.report.updated += key in stored and key in changed
                 self.report.unchanged += key not in changed
 
     def warn(self) -> None:
-        if self._disputed.count:
+        if self.report.disputed.count:
             log.warning(
                 "The same id came with other details in %s. Kept: the stricter licence, the "
                 "earlier date, and the text that sorts first. To overwrite what an earlier import "
                 "stored, use --replace. Such as:%s",
-                counted(self._disputed.count, "row"),
-                self._disputed.describe(self.report.place),
+                counted(self.report.disputed.count, "row"),
+                self.report.disputed.describe(self.report.place),
             )
-        if self._owners_taken_down:
+        if self.report.owners_taken_down:
             log.warning(
                 "Stored photos turn out to belong to an owner who was taken down: %s. No build "
                 "will use them. To remove their pixels, run `aspects-db takedown --owner` again.",
-                ", ".join(map(quoted, sorted(self._owners_taken_down))),
+                ", ".join(map(quoted, sorted(self.report.owners_taken_down))),
             )
 
 

@@ -15,7 +15,7 @@ from aspects_db.progress import Progress, silent
 from aspects_db.workspace import Workspace
 from aspects_db.workspace.files import file_sizes
 
-_ABANDONED_AFTER = 3600  # seconds; a younger temporary file may be a running download's
+_ABANDONED_AFTER = 3600  # seconds; a younger temporary file may be a running command's
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ def collect_garbage(
             for done, sha256 in enumerate(spare, 1):
                 store.delete(sha256)
                 progress("Removing images", done, len(spare))
-            for part in workspace.root.glob("images/*/.*.part"):
+            unfinished = workspace.importing_path.glob("*")
+            for part in [*workspace.root.glob("images/*/.*.part"), *unfinished]:
                 if part.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                     part.unlink()
     return Collected(len(spare), sum(map(held.__getitem__, spare)), len(held) - len(spare))

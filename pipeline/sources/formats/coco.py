@@ -36,7 +36,7 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
             f"{reading.file} has no captions among its annotations. "
             "Of COCO's files, import those called captions_*.json."
         )
-    for line, image in enumerate(images, 1):
+    for line, image in reading.unread(enumerate(images, 1)):
         try:
             photo = _photo(reading, line, values.texts_of(image), captions, licenses)
         except values.BadValue as fault:

@@ -46,14 +46,13 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
             for rank, part in enumerate(reversed(parts[-2:])):
                 if part.isdecimal():
                     media.add(part, [rank, name, address])
-    line = 0
-    for line, said in enumerate(records, 1):
+    for line, said in reading.unread(enumerate(records, 1)):
         try:
             if photo := _photo(reading, line, said, media, profile):
                 yield Record(line, photo, _STATED, ", ".join(sorted(photo.tags)))
         except values.BadValue as fault:
             yield BadRow(line, f"{said['file']}: {fault}")
-    if not line:
+    if not reading.items_read:
         raise BadInput(
             f"{reading.file} holds no photo_ID.json. An export keeps those in a zip of their own: "
             "name all of its zips, or their folder."

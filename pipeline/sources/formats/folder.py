@@ -24,7 +24,10 @@ _DAMAGED = "in {}, some metadata is damaged, and was not read."
 def read(reading: Reading) -> Iterator[Record | BadRow]:
     from aspects_db.pipeline.sources.formats.metadata import read_metadata  # slow to import
 
-    for line, (file, name) in enumerate(_photos(reading), 1):
+    for line, (file, name) in reading.unread(enumerate(_photos(reading), 1)):
+        if re.search(_UNREAD, file.name, re.IGNORECASE):
+            reading.leave_out("in HEIC, raw or other formats that are not read")
+            continue
         reading.progress("Reading photos", line, None)
         try:
             address = address_of(file)
@@ -55,11 +58,9 @@ def _photos(reading: Reading) -> Iterator[tuple[File, str]]:
     """Each with its path from the folder that was named."""
     for root in reading.files:
         for file in reading.walk(root):
-            if re.search(_UNREAD, file.name, re.IGNORECASE):
-                reading.leave_out("in HEIC, raw or other formats that are not read")
-            elif file is root:
+            if file is root:
                 yield file, file.name
-            elif re.search(_PHOTO, file.name, re.IGNORECASE):
+            elif re.search(f"{_PHOTO}|{_UNREAD}", file.name, re.IGNORECASE):
                 is_local = isinstance(file, Path)
                 inner = str(file) if is_local and str(root) == "." else str(file)[len(str(root)) :]
                 yield file, inner.lstrip("/")

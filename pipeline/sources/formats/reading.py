@@ -3,13 +3,14 @@
 import json
 import re
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from aspects_db.db.photos import Photo
 from aspects_db.errors import BadInput
@@ -20,6 +21,8 @@ from aspects_db.pipeline.tables import BadRow
 from aspects_db.pipeline.tables.remote import File, RemoteFile
 from aspects_db.pipeline.tables.rows import quoted
 from aspects_db.progress import Progress, silent
+
+Item = TypeVar("Item")
 
 HUGE = 100_000
 """Captions are too many to keep all of, once a file's rows times the number of files pass this."""
@@ -84,6 +87,10 @@ class Reading:
     report: ImportReport = field(default_factory=ImportReport)
     notes: dict[str, Examples] = field(default_factory=lambda: defaultdict(Examples))
     """Warnings, each with a place for the count of its rows."""
+    items_read: int = 0
+    remembered: Counter[str] = field(default_factory=Counter)
+    """What a format has learnt from the items read. Its own variables do not outlast a kill."""
+    checkpoint: Callable[[], None] = lambda: None
 
     @property
     def file(self) -> File:
@@ -92,6 +99,16 @@ class Reading:
     @property
     def is_huge(self) -> bool:
         return self.report.rows * self.among > HUGE
+
+    def unread(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Those that an interrupted import did not reach. Finish each before taking the next.
+
+        The others are passed over, so making an item should cost little and count nothing.
+        """
+        for item in islice(items, self.items_read, None):
+            yield item
+            self.items_read += 1
+            self.checkpoint()
 
     def leave_out(self, reason: str) -> None:
         self.report.rows += 1

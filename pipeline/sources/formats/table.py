@@ -35,6 +35,7 @@ from aspects_db.spec import Matching, clean_tag
 
 log = logging.getLogger(__name__)
 
+_ENDINGS = "parquet|csv|tsv|jsonl|ndjson|xlsx|xls|ods|feather|arrow|orc|dta"
 _IMAGE_HEADINGS = ["image", "img", "jpg", "jpeg", "png", "webp", "imagebytes"]
 _CAPTION_HEADINGS = ["caption", "captions", "text", "alttext", "sentence", "sentences"]
 _TAG_HEADINGS = ["tags", "tag", "keyword", "keywords"]
@@ -48,8 +49,7 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
     options, cells = reading.options, CellReader(reading)
     images = _Images.of(reading)
     tags = options.tags_file and _tags_by_id(options)
-    separators = _Separators(reading)
-    for row in _rows(reading, has_images=images is not None):
+    for row in reading.unread(_rows(reading, has_images=images is not None)):
         if isinstance(row, BadRow):
             yield row
             continue
@@ -58,9 +58,11 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
             row.values["tags"] = ",".join(filter(None, [row.values.get("tags"), *more]))
         if record := cells.read(row, images):
             if isinstance(record, Record) and not (options.space_separated or tags):
-                separators.note(record, row.values.get("tags", ""))
+                _note_separators(reading, record, row.values.get("tags", ""))
             yield record
-    separators.conclude()
+    if _MIXED in reading.notes and not reading.remembered["rows with other separators"]:
+        log.info("%s: its tags are separated by spaces, and were read so.", reading.file)
+        raise ReadAgain(replace(options, space_separated=True))
 
 
 def read_table(path: Path, *, progress: Progress = silent) -> Iterator[Photo | BadRow]:
@@ -168,30 +170,13 @@ class _Images:
         return InShard(self._shard, "row", line, self._column, checksum(image))
 
 
-class _Separators:
-    """Notices a table whose clean tags have only spaces between them."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._pairs_if_spaced, self._has_others = Examples(), False
-
-    def note(self, record: Record, text: str) -> None:
-        tags = record.photo.tags
-        if len(tags) > 1:
-            self._has_others = True
-        elif " " in text:
-            pair_tags = self._reading.matcher.tags.keys()
-            if not pair_tags.isdisjoint(tags):
-                self._has_others = True
-            elif not pair_tags.isdisjoint(values.listed_tags(text, spaces=True)):
-                self._pairs_if_spaced.add(record.line, text)
-
-    def conclude(self) -> None:
-        if self._pairs_if_spaced.count and self._has_others:
-            self._reading.notes[_MIXED] = self._pairs_if_spaced
-        elif self._pairs_if_spaced.count:
-            log.info("%s: its tags are separated by spaces, and were read so.", self._reading.file)
-            raise ReadAgain(replace(self._reading.options, space_separated=True))
+def _note_separators(reading: Reading, record: Record, text: str) -> None:
+    """To notice a table whose clean tags have only spaces between them."""
+    tags, pair_tags = record.photo.tags, reading.matcher.tags.keys()
+    if len(tags) > 1 or (" " in text and not pair_tags.isdisjoint(tags)):
+        reading.remembered["rows with other separators"] += 1
+    elif " " in text and not pair_tags.isdisjoint(values.listed_tags(text, spaces=True)):
+        reading.notes[_MIXED].add(record.line, text)
 
 
 def _tags_by_id(options: Options) -> Lookup:
@@ -226,7 +211,7 @@ def _load_tags(file: File, _: object, ids: tuple[str, ...], tags: tuple[str, ...
 def _recognises(file: File, start: bytes) -> bool:
     first = start.partition(b"\n")[0].lower()
     is_header = first[:1] not in b"[{" and any(word in first for word in (b"url", b"file", b"tags"))
-    is_named = Path(file.name).suffix.lower() in (".csv", ".tsv", ".jsonl", ".xlsx")
+    is_named = Path(file.name).suffix.lower() in [f".{one}" for one in _ENDINGS.split("|")]
     return start.startswith(PARQUET) or is_named or (is_header and not start.startswith(ZIP))
 
 
@@ -235,7 +220,7 @@ FORMAT = Format(
     "a table",
     read,
     _recognises,
-    [r"\.(parquet|csv|tsv|jsonl|ndjson|xlsx)\d*" + PACKED],
+    [rf"\.({_ENDINGS})\d*{PACKED}"],
     [
         *("source", "columns", "text_column", "space_separated", "no_header"),
         *("encoding", "quotes", "tags_file", "image_root"),

@@ -26,7 +26,8 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
     for _, image in read_items(listed, reading.progress, "utf-8") if listed else ():
         if isinstance(image, dict):
             images.add(_id_of(image), image)
-    for line, (_, item) in enumerate(read_items(labelled, reading.progress, "utf-8"), 1):
+    items = read_items(labelled, reading.progress, "utf-8")
+    for line, (_, item) in reading.unread(enumerate(items, 1)):
         try:
             photo, said = _photo(reading, line, item, images)
         except values.BadValue as fault:

@@ -60,7 +60,7 @@ def read(reading: Reading) -> Iterator[Record | BadRow]:
             )
 
     cells = CellReader(reading, Origin.WEBDATASET)
-    for row in checked(read_objects(objects(), wanted), Unpacked(reading.file)):
+    for row in reading.unread(checked(read_objects(objects(), wanted), Unpacked(reading.file))):
         if record := cells.read(row, images.__getitem__) if isinstance(row, Row) else row:
             yield record
 
@@ -103,7 +103,7 @@ def _samples(reading: Reading) -> Iterator[_Sample]:
                         usual, whole = sample.endings, whole + 1
                         yield sample
                     sample = _Sample(name[1])
-                _add(sample, name[2].lower(), stream, member, place)
+                _add(sample, name[2].lower(), stream, member, place, whole >= reading.items_read)
         except CutShort as cut:
             if usual and usual <= sample.endings:
                 whole += 1
@@ -127,14 +127,19 @@ def _samples(reading: Reading) -> Iterator[_Sample]:
 
 
 def _add(
-    sample: _Sample, ending: str, stream: BufferedReader, member: Member, place: InShard
+    sample: _Sample,
+    ending: str,
+    stream: BufferedReader,
+    member: Member,
+    place: InShard,
+    is_unread: bool,
 ) -> None:
     kind = ending.rpartition(".")[2]
     if kind in _IMAGES and not sample.image:
         if member.size > _MAX_IMAGE_BYTES:
             sample.fault = f"has an image of over {_MAX_IMAGE_BYTES // 10**6} MB"
         else:
-            digest = checksum(content(stream, member))
+            digest = checksum(content(stream, member)) if is_unread else ""
             sample.image = place._replace(start=member.start, extent=member.size, checksum=digest)
     elif kind in ("txt", "json") and (kind == ending or kind not in sample.texts):
         if member.size > MAX_ROW_LENGTH:

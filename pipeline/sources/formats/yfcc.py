@@ -75,7 +75,7 @@ def _candidates(reading: Reading, lines: Iterator[Line]) -> Iterator[Record | Ba
     tags = {*matcher.tags, *(matcher.separate if keys.separate_tags else ())}
     wanted = {tag.encode() for tag in tags}
     texts = [at for name, at in _TEXT_AT.items() if name in keys.fields]
-    for line, fields in lines:
+    for line, fields in reading.unread(lines):
         if isinstance(fields, str):
             yield BadRow(line, fields)
         elif not fields[0].isdigit() or len(fields[0]) > values.MAX_ID_LENGTH:
@@ -94,8 +94,9 @@ def _candidates(reading: Reading, lines: Iterator[Line]) -> Iterator[Record | Ba
                 yield Record(line, _photo(fields, mirror), _STATED, _decoded(fields[2]))
             except values.BadValue as fault:
                 yield BadRow(line, str(fault))
-    report.rows += max(others - SAMPLE, 0)
-    report.without_pair.count += max(others - SAMPLE, 0)
+        else:
+            report.rows += 1
+            report.without_pair.count += 1
 
 
 def _names_a_noun(field: bytes, matcher: Matcher) -> bool:

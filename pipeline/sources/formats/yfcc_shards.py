@@ -43,17 +43,19 @@ def read_shards(
 ) -> Iterator[Record | BadRow]:
     """A shard's line numbers are known only once those before it have ended."""
     early: dict[int, tuple[list[Record | BadRow], ImportReport, int]] = {}
-    done = lines = 0
+    first, remembered = reading.items_read, reading.remembered
     work = partial(_read_shard, path.resolve(), reading.options, reading.matcher, read)
-    with closing(run_batches(work, shards)) as results:
+    with closing(run_batches(work, shards[first:])) as results:
         for number, result in results:
-            early[number] = result
-            while done in early:
-                rows, part, length = early.pop(done)
-                yield from (row._replace(line=lines + row.line) for row in rows)
+            early[first + number] = result
+            while reading.items_read in early:
+                rows, part, length = early.pop(reading.items_read)
+                yield from (row._replace(line=remembered["lines"] + row.line) for row in rows)
                 reading.report.add(part)
-                done, lines = done + 1, lines + length
-                reading.progress(f"Reading {path.name} (parts)", done, len(shards))
+                remembered["lines"] += length
+                reading.items_read += 1
+                reading.checkpoint()
+                reading.progress(f"Reading {path.name} (parts)", reading.items_read, len(shards))
 
 
 def _read_shard(
