@@ -62,9 +62,9 @@ PLATFORMS := x86_64-apple-darwin aarch64-apple-darwin x86_64-manylinux_2_28 aarc
 lock:
 	$(COMPILE) --extra models -o requirements-models.lock
 	$(COMPILE) --constraint requirements-models.lock -o requirements.lock
-# No platform may need a compiler. jsonpath-rw has no wheel, but is pure Python.
+# No platform may need a compiler. jsonpath-rw and odfpy have no wheel, but are pure Python.
 	for platform in $(PLATFORMS); do \
 		$(BIN)/uv pip install --quiet --dry-run --reinstall --python $(BIN)/python --no-deps \
-			--python-platform $$platform --only-binary :all: --no-binary jsonpath-rw \
+			--python-platform $$platform --only-binary :all: --no-binary jsonpath-rw,odfpy \
 			-r requirements.lock || exit; \
 	done

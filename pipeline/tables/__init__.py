@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV, TSV, xlsx, Parquet and JSON."""
+"""The one reader of users' tables, whatever pandas or a spreadsheet wrote them as."""
 
 from aspects_db.pipeline.tables.reader import encoding_of, read_rows
 from aspects_db.pipeline.tables.rows import BadRow, Row

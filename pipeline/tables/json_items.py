@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.files import open_decoded
@@ -20,20 +20,34 @@ _BLOCK = 1 << 18
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
+class Member(NamedTuple):
+    key: str  # of the array or object that holds it, which is "" for the file's own array
+    name: str | None  # None in an array
+    value: Any
+
+
 def read_items(
     path: File, progress: Progress = silent, encoding: str | None = None
 ) -> Iterator[tuple[str, Any]]:
     """Each item of the file's array under the key "", or of its object's arrays under theirs."""
+    members = read_members(path, progress, encoding)
+    return ((key, value) for key, name, value in members if name is None)
+
+
+def read_members(path: File, progress: Progress, encoding: str | None) -> Iterator[Member]:
+    """Likewise, and also each member of its object's objects."""
     with open_decoded(path, progress, encoding) as text:
         cursor = _Cursor(text, path)
         if cursor.peek() == "[":
-            yield from (("", cursor.value()) for _ in cursor.members("[]"))
+            yield from (Member("", None, cursor.value()) for _ in cursor.members("[]"))
         else:
             for _ in cursor.members("{}"):
-                key = str(cursor.value())
-                cursor.expect(":")
+                key = cursor.key()
                 if cursor.peek() == "[":
-                    yield from ((key, cursor.value()) for _ in cursor.members("[]"))
+                    yield from (Member(key, None, cursor.value()) for _ in cursor.members("[]"))
+                elif cursor.peek() == "{":
+                    for _ in cursor.members("{}"):
+                        yield Member(key, cursor.key(), cursor.value())
                 else:
                     cursor.value()
         if cursor.peek():
@@ -66,6 +80,11 @@ class _Cursor:
                 self._at += 1
                 yield
         self.expect(brackets[1])
+
+    def key(self) -> str:
+        key = str(self.value())
+        self.expect(":")
+        return key
 
     def value(self) -> Any:
         self.peek()

@@ -12,10 +12,13 @@ from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Ro
 
 
 def read_json_lines(lines: Iterator[str], wanted: Wanted) -> Iterator[Row | BadRow]:
-    return read_objects(_decoded(lines), wanted)
+    if_none = "is not JSON Lines. Write one whole object on each line."
+    return read_objects(_decoded(lines), wanted, if_none)
 
 
-def read_objects(objects: Iterable[tuple[int, object]], wanted: Wanted) -> Iterator[Row | BadRow]:
+def read_objects(
+    objects: Iterable[tuple[int, object]], wanted: Wanted, if_none: str = "has no readable row."
+) -> Iterator[Row | BadRow]:
     """Each object comes with its line. A BadRow in its place is passed on."""
     any_of = replace(wanted, required=[])
     seen: dict[str, None] = {}
@@ -36,7 +39,7 @@ def read_objects(objects: Iterable[tuple[int, object]], wanted: Wanted) -> Itera
         elif record:
             yield Row(line, {name: as_text(record[key], between) for name, key, between in keys})
     if not seen:
-        raise BadInput(f"{wanted.path} is not JSON Lines. Write one whole object on each line.")
+        raise BadInput(f"{wanted.path} {if_none}")
     wanted.locate(list(seen))  # any one line may leave a key out, so this is known only now
 
 

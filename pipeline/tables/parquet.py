@@ -4,7 +4,7 @@ Parquet stores a repeated value once, so values are measured before they are wri
 """
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -33,26 +33,44 @@ _ITEM_BYTES = 16  # in memory, for each item of a list
 
 
 def read_parquet(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
-    with _explained(wanted.path):
+    with explained(wanted.path):
         metadata = _metadata(wanted.path)
-        names = metadata.schema.to_arrow_schema().names
-        header = names if wanted.has_header else wanted.positions(len(names))
-        columns = {name: names[at] for name, at in wanted.locate(header).items()}
-        line = 0
-        for batch in _batches(wanted.path, set(columns.values())):
-            cells = [_cells(batch[one], wanted.between(name)) for name, one in columns.items()]
-            for texts in zip(*cells, strict=True):
-                line += 1
-                if sum(map(len, texts)) > MAX_ROW_LENGTH:
-                    yield BadRow(line, TOO_LONG)
-                elif any(texts):
-                    yield Row(line, dict(zip(columns, texts, strict=True)))
-            progress(f"Reading {wanted.path.name} (rows)", line, metadata.num_rows)
+        columns = locate(metadata.schema.to_arrow_schema(), wanted)
+        batches = _batches(wanted.path, set(columns.values()))
+        yield from rows_of(batches, columns, wanted, progress, metadata.num_rows)
+
+
+def locate(schema: pyarrow.Schema, wanted: Wanted) -> dict[str, str]:
+    """The heading of each wanted column that is there."""
+    names = schema.names
+    header = names if wanted.has_header else wanted.positions(len(names))
+    columns = {name: names[at] for name, at in wanted.locate(header).items()}
+    _check_flat(wanted.path, schema, columns.values())
+    return columns
+
+
+def rows_of(
+    batches: Iterable[pyarrow.RecordBatch],
+    columns: dict[str, str],
+    wanted: Wanted,
+    progress: Progress,
+    total: int | None = None,
+) -> Iterator[Row | BadRow]:
+    line = 0
+    for batch in batches:
+        cells = [_cells(batch[one], wanted.between(name)) for name, one in columns.items()]
+        for texts in zip(*cells, strict=True):
+            line += 1
+            if sum(map(len, texts)) > MAX_ROW_LENGTH:
+                yield BadRow(line, TOO_LONG)
+            elif any(texts):
+                yield Row(line, dict(zip(columns, texts, strict=True)))
+        progress(f"Reading {wanted.path.name} (rows)", line, total)
 
 
 def image_columns(path: File) -> dict[str, int]:
     """The columns that could hold files' bytes, plain or as Hugging Face's, with their indices."""
-    with _explained(path):
+    with explained(path):
         schema = _metadata(path).schema.to_arrow_schema()
 
     def holds_bytes(kind: pyarrow.DataType) -> bool:
@@ -65,7 +83,7 @@ def image_columns(path: File) -> dict[str, int]:
 
 def read_images(path: File, column: int, first: Callable[[], int]) -> Generator[tuple[int, Any]]:
     """Each line's bytes, or else its path or None. Row groups before line `first` are skipped."""
-    with _explained(path), _open(path) as file:
+    with explained(path), _open(path) as file:
         reader = _reader(file)
         name, unpacked, line = reader.schema_arrow.names[column], Unpacked(path), 0
         for number in range(reader.num_row_groups):
@@ -89,7 +107,7 @@ def read_images(path: File, column: int, first: Callable[[], int]) -> Generator[
 
 
 @contextmanager
-def _explained(path: File) -> Iterator[None]:
+def explained(path: File) -> Iterator[None]:
     try:
         yield
     except (ArrowException, OSError, ValueError, OverflowError, IndexError) as error:
@@ -112,20 +130,25 @@ def _metadata(path: File) -> parquet.FileMetaData:
 def check_unpacked_size(path: Path) -> None:
     """Refuse a file that is too large to read whole, for its size on disk."""
     unpacked = Unpacked(path)
-    for batch in _batches(path, parquet.read_schema(path).names):
+    schema = parquet.read_schema(path)
+    _check_flat(path, schema, schema.names)
+    for batch in _batches(path, schema.names):
         unpacked.add(sum(map(_size, batch.columns)))
 
 
-def _batches(path: File, headings: Collection[str]) -> Iterator[pyarrow.RecordBatch]:
-    """Some columns, with a long repeated text still held once."""
-    metadata, unpacked = _metadata(path), Unpacked(path)
-    for field in metadata.schema.to_arrow_schema():
+def _check_flat(path: File, schema: pyarrow.Schema, headings: Collection[str]) -> None:
+    for field in schema:
         item = getattr(field.type, "value_type", field.type)
         if field.name in headings and (types.is_nested(item) or types.is_map(field.type)):
             raise BadInput(
                 f"{path}: the column {quoted(field.name)} holds {field.type}. "
                 "Make it text, or a list of text."
             )
+
+
+def _batches(path: File, headings: Collection[str]) -> Iterator[pyarrow.RecordBatch]:
+    """Some columns, with a long repeated text still held once."""
+    metadata, unpacked = _metadata(path), Unpacked(path)
     leaves = [
         (at, leaf)
         for at, leaf in enumerate(metadata.schema)

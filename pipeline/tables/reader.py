@@ -4,27 +4,36 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from pkgutil import resolve_name
 
 from aspects_db.errors import BadInput
 from aspects_db.pipeline.tables.delimited import read_delimited
 from aspects_db.pipeline.tables.files import ZIP, guess_encoding, open_bytes, open_text
 from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
 from aspects_db.pipeline.tables.json_items import read_items
+from aspects_db.pipeline.tables.json_layouts import OPENING, read_layout
 from aspects_db.pipeline.tables.json_lines import read_json_lines, read_objects
 from aspects_db.pipeline.tables.remote import File
 from aspects_db.pipeline.tables.rows import MAX_ROW_LENGTH, TOO_LONG, BadRow, Row, Unpacked
+from aspects_db.pipeline.tables.xml_rows import read_xml
 from aspects_db.progress import Progress, silent
 
 PARQUET = b"PAR1"
 
-_UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old (.xls) or encrypted workbook. Save it as xlsx or CSV",
-    b"ARRO": "a Feather file. Save it as Parquet",
-    b"\xff\xff\xff\xff": "an Arrow stream. Save it as Parquet",
+_READERS = {  # by how a file starts, and by name as they are slow to import
+    ZIP: "xlsx:read_zipped",
+    rb"\xd0\xcf\x11\xe0": "xls:read_xls",
+    PARQUET: "parquet:read_parquet",
+    rb"ARROW1\0|\xff{4}": "arrow:read_arrow",
+    rb"ORC[^\w ,;|\t]": "arrow:read_orc",
+    rb"<stata_dta>|[q-s][\x01\x02]\x01": "frames:read_stata",
 }
-_OTHER_ORIENTS = re.compile(
-    r'\s*(\{\s*("[^"]*":\s*\{\s*"0":|"0":\s*\{|"columns":\s*\[|"schema":\s*\{)|\[\s*\[)'
-)
+_UNREAD = {
+    rb"\x80[\x02-\x05]": "a pickle, which can run code when it is opened",
+    rb"\x89HDF": "HDF5, in which pandas may keep pickles",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|table|style)": "HTML",
+    rb"\\begin\{": "LaTeX",
+}
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 
 
@@ -84,8 +93,8 @@ def checked(rows: Iterator[Row | BadRow], unpacked: Unpacked) -> Iterator[Row | 
 
 
 def encoding_of(path: File, given: str | None = None) -> str | None:
-    """How a table's text is to be read. None for a workbook or Parquet, which leave no doubt."""
-    return None if start_of(path) in (ZIP, PARQUET, *_UNREAD) else given or guess_encoding(path)
+    """How a table's text is to be read. None for a kind that leaves no doubt, as Parquet."""
+    return None if _kind_of(path, _READERS) else given or guess_encoding(path)
 
 
 def start_of(path: File, size: int = 4) -> bytes:
@@ -96,36 +105,33 @@ def start_of(path: File, size: int = 4) -> bytes:
 
 
 def _read_any(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
-    path = wanted.path
-    # The readers of these two kinds are slow to import.
-    if (start := start_of(path)) == ZIP:
-        from aspects_db.pipeline.tables.xlsx import read_xlsx
+    if kind := _kind_of(wanted.path, _UNREAD):
+        raise BadInput(f"{wanted.path} is {kind}. Save the table as CSV or Parquet.")
+    name = _kind_of(wanted.path, _READERS)
+    yield from (resolve_name(f"{__package__}.{name}") if name else _read_text)(wanted, progress)
 
-        return read_xlsx(wanted, progress)
-    if start == PARQUET:
-        from aspects_db.pipeline.tables.parquet import read_parquet
 
-        return read_parquet(wanted, progress)
-    if start in _UNREAD:
-        raise BadInput(f"{path} is {_UNREAD[start]}.")
-    return _read_text(wanted, progress)
+def _kind_of(path: File, kinds: Mapping[bytes, str]) -> str | None:
+    start = start_of(path, 32)
+    return next((kind for pattern, kind in kinds.items() if re.match(pattern, start)), None)
 
 
 def _read_text(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     with open_text(wanted.path, progress, wanted.encoding) as lines:
         top = list(islice(lines, HEADER_WITHIN))
         opening = "\n".join(line[:100] for line in top)
-        is_json = re.match(r"\s*\{", opening) or re.search(r"\.(jsonl|ndjson)\b", wanted.path.name)
+        is_named_lines = re.search(r"\.(jsonl|ndjson)\b", wanted.path.name)
+        is_layout = OPENING.match(opening) and not (is_named_lines or "\n{" in opening)
         lines, top = chain(iter(top), lines), []  # to let go of them once they are read
-        if not wanted.has_header:
+        if is_layout and (wanted.has_header or ".json" in wanted.path.name):
+            yield from read_layout(wanted, progress)
+        elif not wanted.has_header:
             yield from read_delimited(lines, wanted)
         elif re.match(r"\s*\[\s*\{", opening):
             items = read_items(wanted.path, progress, wanted.encoding)
             yield from read_objects(enumerate((item for _, item in items), 1), wanted)
-        elif _OTHER_ORIENTS.match(opening) and "\n{" not in opening:
-            raise BadInput(
-                f"{wanted.path} does not hold an object for each row. "
-                'With pandas, write it by to_json(orient="records").'
-            )
+        elif re.match(r"<\?xml |<data>", opening):
+            yield from read_xml(wanted, progress)
         else:
+            is_json = is_named_lines or re.match(r"\s*\{", opening)
             yield from (read_json_lines if is_json else read_delimited)(lines, wanted)

@@ -1,36 +1,29 @@
-"""Excel workbooks. The table is the first sheet that has the wanted columns."""
+"""Workbooks that are zips of XML: xlsx and ODS."""
 
 import re
 import warnings
-import zlib
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
 from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from openpyxl.reader.excel import ExcelReader
 
 from aspects_db.errors import BadInput
-from aspects_db.pipeline.tables.header import HEADER_WITHIN, Wanted
+from aspects_db.pipeline.tables.files import ZIP_DAMAGE
+from aspects_db.pipeline.tables.header import Wanted
+from aspects_db.pipeline.tables.ods import CONTENT, ods_sheets
 from aspects_db.pipeline.tables.remote import File
-from aspects_db.pipeline.tables.rows import (
-    MAX_ROW_LENGTH,
-    TOO_LONG,
-    BadRow,
-    Row,
-    Unpacked,
-    as_text,
-    quoted,
-)
+from aspects_db.pipeline.tables.rows import BadRow, Row, Unpacked, quoted
+from aspects_db.pipeline.tables.sheets import CellError, Sheet, as_shown, read_sheets
 from aspects_db.progress import Progress
 
-MAX_SHEET_ROWS = 1_048_576  # Excel's own limit
 MAX_PIECE_BYTES, MAX_PIECE_TAGS = 30_000_000, 400_000
 
 _BLOCK = 1 << 16
-_NEXT_PIECE = re.compile(rb"<(?:\w+:)?(?:row|si)[ />]")
+_NEXT_PIECE = re.compile(rb"<(?:\w+:)?(?:row|si|table-row)[ />]")
 # openpyxl lets through whatever the zip and XML readers raise.
-_DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, ValueError)
+_DAMAGE = (*ZIP_DAMAGE, OSError, LookupError, SyntaxError, ValueError, RuntimeError)
 
 
 class _Archive(ZipFile):
@@ -68,71 +61,31 @@ class _Archive(ZipFile):
                     )
 
 
-def read_xlsx(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
+def read_zipped(wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such that it would drop
     try:
         with wanted.path.open("rb") as file, _Archive(file, wanted.path) as archive:
-            book = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
-            book.archive = archive
-            book.read()
-            yield from _read_sheets(book.wb.worksheets, wanted, progress)
+            if CONTENT in archive.namelist():
+                sheets = ods_sheets(wanted.path, partial(archive.open, CONTENT))
+            else:
+                book = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+                book.archive = archive
+                book.read()
+                sheets = (Sheet(partial(_rows, one), one.max_row) for one in book.wb.worksheets)
+            yield from read_sheets(sheets, wanted, progress)
     except _DAMAGE as error:
         raise BadInput(
-            f"{wanted.path} is damaged, or is an archive other than an xlsx workbook ({error}). "
-            "Unpack it, or save it again as xlsx or CSV."
+            f"{wanted.path} is damaged, or is an archive other than an xlsx or ODS workbook "
+            f"({error}). Unpack it, or save it again as xlsx or CSV."
         ) from None
 
 
-def _read_sheets(sheets: list[Any], wanted: Wanted, progress: Progress) -> Iterator[Row | BadRow]:
-    trials = []
-
-    def candidates() -> Iterator[list[str]]:
-        for sheet in sheets:
-            total = sheet.max_row
-            sheet.reset_dimensions()  # some programs state too small a range, which would hide rows
-            for line, cells in enumerate(islice(sheet.rows, HEADER_WITHIN), 1):
-                trials.append((sheet, total, line))
-                yield _texts(cells) or []
-
-    if wanted.has_header:
-        sheet, total, above = trials[wanted.choose(candidates())]
-        rows = islice(sheet.rows, above - 1, None)
-        header = _texts(next(rows)) or []
-    else:
-        sheets = sheets[:1]
-        header = wanted.positions(max(map(len, candidates()), default=0))
-        rows, total, above = sheets[0].rows, None, 0
-    positions = wanted.locate(header)
-    needed = [name for group in wanted.required for name in group]
-    for line, cells in enumerate(rows, above + 1):
-        if line % 1000 == 0:
-            progress(f"Reading {wanted.path.name} (rows)", line, total and max(total, line))
-        if line > MAX_SHEET_ROWS:
-            raise BadInput(
-                f"{wanted.path} has more rows than Excel's limit of {MAX_SHEET_ROWS:,}. "
-                "Save it as CSV."
-            )
-        if (texts := _texts(cells)) is None:
-            yield BadRow(line, TOO_LONG)
-        if not texts or not any(texts) or (wanted.has_header and texts == header):
-            continue
-        # A sheet leaves out the blank cells at the end of a row.
-        values = {name: texts[at] if at < len(texts) else "" for name, at in positions.items()}
-        errors = (n for n in needed if values.get(n) and cells[positions[n]].data_type == "e")
-        if name := next(errors, None):
-            yield BadRow(line, f"{name} holds the error {quoted(values[name])}")
-        else:
-            yield Row(line, values)
+def _rows(sheet: Any) -> Iterator[list[object]]:
+    sheet.reset_dimensions()  # some programs state too small a range, which would hide rows
+    return (list(map(_value, row)) for row in sheet.rows)
 
 
-def _texts(cells: tuple[Any, ...]) -> list[str] | None:
-    """None for a row that is too long, as it is when thousands of cells share one long string."""
-    length = sum(len(cell.value) for cell in cells if isinstance(cell.value, str))
-    return list(map(_text, cells)) if length <= MAX_ROW_LENGTH else None
-
-
-def _text(cell: Any) -> str:
-    text = as_text(cell.value)
-    if cell.data_type == "n" and text.isdigit() and re.fullmatch("00+", cell.number_format):
-        return text.zfill(len(cell.number_format))  # the leading zeros that the sheet shows
-    return text
+def _value(cell: Any) -> object:
+    if cell.data_type == "n" and cell.value is not None:
+        return as_shown(cell.value, cell.number_format)
+    return CellError(cell.value) if cell.data_type == "e" and cell.value else cell.value

@@ -1,10 +1,12 @@
 """Tables as their publishers, pandas and spreadsheets write them."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from sqlalchemy import update
 
@@ -101,6 +103,12 @@ def as_cells(convert):
     return FRAME.assign(tags=FRAME["tags"].map(convert), text=FRAME["text"].map(convert))
 
 
+def as_stream(path):
+    table = pyarrow.table(FRAME)
+    with pyarrow.ipc.new_stream(path, table.schema) as stream:
+        stream.write(table)
+
+
 WAYS = {
     "a.csv": FRAME.to_csv,
     "a.csv.zip": lambda path: FRAME.to_csv(path, sep=";", decimal=",", quoting=1),
@@ -112,6 +120,20 @@ WAYS = {
     "a.xlsx": FRAME.to_excel,
     "a.parquet": FRAME.set_index("id").to_parquet,
     "a.json": lambda path: FRAME.to_json(path, orient="records", date_format="iso"),
+    "a.ods": FRAME.to_excel,
+    "a.feather": FRAME.to_feather,
+    "in batches.feather": lambda path: FRAME.to_feather(path, compression="zstd", chunksize=3),
+    "a.arrow": as_stream,
+    "a.orc": FRAME.astype({"description": "string"}).to_orc,
+    "a.dta": partial(as_cells(json.dumps).to_stata, version=118),
+    "a.xml": partial(as_cells(json.dumps).to_xml, parser="etree"),
+    **{
+        f"{orient} {indent}.json": partial(
+            FRAME.set_axis([7, 3, 5, 1]).to_json, orient=orient, indent=indent, date_format="iso"
+        )
+        for orient in ("columns", "split", "index", "table")
+        for indent in (0, 2)
+    },
     "a.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso"),
 }
 

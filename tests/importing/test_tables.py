@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import os
+import pickle
 import zipfile
 from datetime import datetime
 
@@ -217,10 +218,11 @@ def test_a_sheets_values_read_as_they_are_shown(read):
         ("id,tags,Tags,tags\n", "2 columns called 'tags'"),
         (json.dumps(VALUES)[:-9], "not whole JSON"),
         ('[{"id": ' + "[" * 99_999, "nested too deeply"),
-        *(
-            (pd.DataFrame(VALUES).to_json(orient=orient), 'orient="records"')
-            for orient in ("columns", "split", "index", "values", "table")
-        ),
+        (pd.DataFrame(VALUES).to_json(orient="values"), "no column 'id', 'tags'"),
+        ('{"id": {"0": 1, "1": 2}, "tags": {"1": "a", "0": "b"}}', "the same rows"),
+        ('{"id": {"0": 1, "1": 2}, "tags": {"0": "a"}}', "the same rows"),
+        (pd.DataFrame(VALUES).to_html(), "is HTML"),
+        (pickle.dumps(pd.DataFrame(VALUES)), "a pickle"),
         (json.dumps({"photos": VALUES}, indent=2), "not JSON Lines"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\xd8\xd8\xd8", "not a table"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
