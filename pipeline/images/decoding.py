@@ -5,9 +5,10 @@ import struct
 import warnings
 import zlib
 
-from PIL import Image
+from PIL import IcoImagePlugin, Image
 
 from aspects_db.pipeline.images.jpeg import END, START, has_every_scan, without_extras
+from aspects_db.pipeline.images.svg import as_png, is_svg
 
 MAX_PIXELS = 80_000_000  # under the size at which Pillow warns whoever opens a release's file
 MAX_EDGE = 65_500  # the most that a JPEG can hold
@@ -27,6 +28,7 @@ DAMAGE = (
 
 # Pillow's other decoders are little used, and one of them runs Ghostscript.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
+_ICON = b"\0\0\1\0"
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_PIXELS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _PNG_LOOKS = (b"tRNS", b"gAMA", b"sRGB", b"eXIf")
@@ -54,7 +56,11 @@ def decode(data: bytes) -> tuple[bytes, Image.Image]:
 
 
 def _load(data: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    file = io.BytesIO(as_png(data) if is_svg(data) else data)
+    if data.startswith(_ICON) and data[4:8] != b"ftyp":  # Image.open would decode it unmeasured
+        image = IcoImagePlugin.IcoFile(file).frame(0)
+    else:
+        image = Image.open(file, formats=FORMATS)
     if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_EDGE:
         raise Image.DecompressionBombError
     image.load()

@@ -25,6 +25,7 @@ from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.guard import Guard, PrivateAddress, check_for_proxy, public_socket
 from aspects_db.pipeline.images.placeholders import is_placeholder
 from aspects_db.pipeline.images.prepare import MAX_BYTES
+from aspects_db.pipeline.images.svg import is_svg
 
 DEADLINE_SECONDS = 30
 SILENCE_SECONDS = 10
@@ -210,7 +211,7 @@ def _opts_out(header: str) -> bool:
 
 def _is_page(data: bytes, content_type: str) -> bool:
     """Proxies, sign-in portals and ailing servers send their errors with status 200."""
-    if _IMAGE.match(data) or "svg" in content_type:
+    if _IMAGE.match(data) or is_svg(data) or "svg" in content_type:
         return False
     return "html" in content_type or bool(_MARKUP.match(data))
 
