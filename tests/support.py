@@ -1,10 +1,13 @@
 """What tests of every stage share."""
 
 import os
+import resource
 import socket
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -69,6 +72,18 @@ def eventually(check, seconds=240):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
     return result
+
+
+@contextmanager
+def full_disk(room):
+    """A limit on file size fails a write as a full disk does. Python would cut bytecode short."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with patch.object(sys, "dont_write_bytecode", True):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def free_port():

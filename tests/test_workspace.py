@@ -1,7 +1,6 @@
 import importlib
 import pickle
 import pkgutil
-import resource
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,7 +12,7 @@ from aspects_db.db.database import Database
 from aspects_db.db.tables import metadata
 from aspects_db.errors import BadInput
 from aspects_db.workspace import Workspace, write_atomically
-from tests.support import SPEC, cli
+from tests.support import SPEC, cli, full_disk
 
 
 @pytest.mark.parametrize("name", ["paper", "recommended"])
@@ -70,12 +69,7 @@ def test_a_damaged_database_is_named(tmp_path):
 
 def test_a_write_that_finds_no_room_names_its_folder_and_keeps_the_old_file(tmp_path):
     write_atomically(path := tmp_path / "file", b"old")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="File too large") as raised:
-            write_atomically(path, bytes(2_000_000))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with full_disk(1_000_000), pytest.raises(OSError, match="File too large") as raised:
+        write_atomically(path, bytes(2_000_000))
     assert raised.value.filename == str(tmp_path)
     assert [one.read_bytes() for one in tmp_path.iterdir()] == [b"old"]

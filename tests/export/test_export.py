@@ -1,5 +1,4 @@
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from aspects_db.pipeline.release.format import license_columns, read_release
 from tests.export.support import FORMATS, WITH_PIXELS, contents, crawled, rewrite
 from tests.photos import edit_spec
 from tests.photos import release as build_release
-from tests.support import COMMAND, cli
+from tests.support import COMMAND, cli, full_disk
 
 
 def export(release, out, format="parquet", *flags, status=0):
@@ -141,14 +140,9 @@ def test_a_killed_export_leaves_nothing_that_looks_finished(release, exports, tm
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_failed_write_keeps_the_earlier_export(release, exports, tmp_path, format):
-    """A limit on file size fails a write as a full disk does."""
     export(release, out := tmp_path / "out", "urls")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (6000, limits[1]))
-    try:
+    with full_disk(6000):
         messages = [export(release, o, format, "--overwrite", status=1) for o in (out, f"{out}2")]
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert all("File too large" in message for message in messages)
     assert list(tmp_path.iterdir()) == [out]
     assert contents(out) == contents(exports["urls"])

@@ -72,7 +72,10 @@ def test_gc_keeps_what_releases_and_the_review_need(either, monkeypatch):
     assert not either.images.has(first.manifest["sha256"][0])
 
 
-def test_a_store_that_cannot_be_reached_is_named_and_nothing_is_lost(workspace, s3, configure):
+def test_a_store_that_cannot_be_reached_is_named_and_nothing_is_lost(
+    workspace, s3, configure, monkeypatch
+):
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     add_photos(workspace, TWO_CELLS)
     cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
     closed = f"127.0.0.1:{free_port()}"
@@ -88,7 +91,8 @@ def test_a_store_that_cannot_be_reached_is_named_and_nothing_is_lost(workspace, 
 
 
 @pytest.mark.parametrize("room", [1000, 60_000])
-def test_a_full_disk_loses_nothing(make_workspace, room):
+def test_a_full_disk_loses_nothing(make_workspace, room, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # which the limit would cut short
     clean, full = make_workspace(name="clean"), make_workspace(name="full")
     for workspace in clean, full:
         add_photos(workspace, TWO_CELLS)

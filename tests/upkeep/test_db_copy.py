@@ -1,6 +1,5 @@
 """`db copy` between SQLite files. tests/scale has PostgreSQL."""
 
-import resource
 import shutil
 import sqlite3
 import subprocess
@@ -10,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.photos import TWO_CELLS, add_photos
-from tests.support import COMMAND, ROOT, SPEC, cli
+from tests.support import COMMAND, ROOT, SPEC, cli, full_disk
 
 
 def contents(folder):
@@ -126,10 +125,6 @@ def test_a_backup_without_its_wal_is_not_taken_for_an_empty_workspace(workspace,
 
 def test_a_copy_that_finds_no_room_leaves_no_file(workspace, out):
     add_photos(workspace, TWO_CELLS)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
-    try:
+    with full_disk(40_000):
         error = cli("-w", workspace.root, "db", "copy", out / "backup.db", status=1).stderr
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (str(out / "backup.db") in error, contents(out)) == (True, {})
