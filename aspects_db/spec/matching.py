@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
-from aspects_db.spec.table import Table, Word, Words, as_list, did_you_mean
+from aspects_db.spec.table import Table, Word, Words, as_names, did_you_mean
 from aspects_db.spec.words import clean_tag
 
 PhotoField = Literal["tags", "caption", "title", "description"]
@@ -13,15 +13,12 @@ FIELDS: list[str] = list(get_args(PhotoField))
 
 
 def _as_fields(value: object) -> object:
-    """In one order, so that another does not void an approval."""
-    names = as_list(value)
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+    if not isinstance(names := as_names(value), list):
         return names
-    names = [name.strip().lower() for name in names]
     for name in names:
         if name not in FIELDS:
             raise ValueError(
-                f'"{name}" is not one of {", ".join(FIELDS)}.{did_you_mean(name, FIELDS)}'
+                f'"{name}" is not one of {", ".join(FIELDS)}.{did_you_mean(str(name), FIELDS)}'
             )
     if not names:
         raise ValueError(f"name at least one of {', '.join(FIELDS)}")

@@ -18,6 +18,7 @@ from aspects_db.spec.table import (
     Word,
     Words,
     as_list,
+    as_names,
     check_word,
     did_you_mean,
     first_spellings,
@@ -77,15 +78,8 @@ def _as_schedule(value: object) -> object:
 Scheduled = Annotated[Schedule | None, BeforeValidator(_as_schedule)]
 
 
-def _as_names(value: object) -> object:
-    names = as_list(value)
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return sorted({name.strip().lower() for name in names})
-    return names
-
-
 class Crawl(Table):
-    sources: Annotated[list[LiveSource], BeforeValidator(_as_names), Field(min_length=1)] = [
+    sources: Annotated[list[LiveSource], BeforeValidator(as_names), Field(min_length=1)] = [
         "flickr"
     ]
     licenses: Annotated[list[Annotated[int, Field(ge=0, le=16)]], Field(min_length=1)] = list(
@@ -125,7 +119,7 @@ class Release(Table):
     splits: list[Annotated[float, Field(ge=0)]] = [0.5, 0.2, 0.3]
     zero_shot: Texts = []
     split_by: Literal["image", "owner"] = "image"
-    verified: Annotated[list[Split], BeforeValidator(_as_names)] = []
+    verified: Annotated[list[Split], BeforeValidator(as_names)] = []
     strip_metadata: bool = False
     description: str = ""
     exports: Annotated[list[ExportFormat], BeforeValidator(as_list)] = []

@@ -24,6 +24,14 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def as_names(value: object) -> object:
+    """In one case and order, so that another does not void an approval."""
+    names = as_list(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return sorted({name.strip().lower() for name in names})
+    return names
+
+
 def first_spellings(words: list[str]) -> list[str]:
     """Words that make the same tag are one word."""
     by_tag: dict[str, str] = {}

@@ -15,7 +15,7 @@ from aspects_db.pipeline.images.failures import SKIP_SETTING
 from aspects_db.pipeline.release import storing
 from aspects_db.pipeline.release.contents import make_manifest, make_record
 from aspects_db.pipeline.release.ledger import Past, read_past, restore
-from aspects_db.pipeline.release.loosening import describe_gains, find_gains
+from aspects_db.pipeline.release.loosening import with_gains
 from aspects_db.pipeline.release.stripping import ReleasedImages
 from aspects_db.pipeline.release.succession import announce_new_line, is_up_to_date
 from aspects_db.pipeline.review.approval import require_approval
@@ -56,8 +56,7 @@ def build(
         # Apply the rules, which fetch the images that they reach.
         drawn, outcomes = _draw(workspace, snapshot, past, progress, skip_unreachable)
         if drawn.chosen.empty:
-            looser = describe_gains(find_gains(workspace, snapshot))
-            raise AspectsDbError("\n".join([why_no_release(snapshot, drawn), *looser]))
+            raise AspectsDbError(with_gains(why_no_release(snapshot, drawn), workspace, snapshot))
         if needed := len(drawn.unanswered(workspace.spec)):
             why = why_unanswered(needed, workspace.spec)
             raise AnswersNeeded(f"{why} Then build again.", needed)

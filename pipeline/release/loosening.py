@@ -57,6 +57,10 @@ def describe_gains(gains: list[Gain]) -> list[str]:
     return [lead, *(f"  {one}" for one in gains)]
 
 
+def with_gains(why_empty: str, workspace: Workspace, snapshot: Snapshot) -> str:
+    return "\n".join([why_empty, *describe_gains(find_gains(workspace, snapshot))])
+
+
 def captions_not_kept(workspace: Workspace, snapshot: Snapshot) -> str | None:
     """Advice for photos whose captions an earlier version read once, and kept as tags.
 

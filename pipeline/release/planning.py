@@ -7,7 +7,7 @@ from aspects_db.events import Kind
 from aspects_db.pipeline.images.banned import BannedImages
 from aspects_db.pipeline.release.format import CellCount
 from aspects_db.pipeline.release.ledger import Past, read_past
-from aspects_db.pipeline.release.loosening import describe_gains, find_gains
+from aspects_db.pipeline.release.loosening import with_gains
 from aspects_db.pipeline.release.storing import line_of
 from aspects_db.pipeline.rules.advice import why_no_release
 from aspects_db.pipeline.rules.bound import Bound
@@ -43,8 +43,7 @@ def plan_build(workspace: Workspace, progress: Progress = silent) -> Plan:
     snapshot = take_snapshot(workspace, past.taken_down)
     plan = plan_release(snapshot, past, progress, with_pending=bool(snapshot.why_unapproved))
     if plan.why_empty:
-        looser = describe_gains(find_gains(workspace, snapshot))
-        plan.why_empty = "\n".join([plan.why_empty, *looser])
+        plan.why_empty = with_gains(plan.why_empty, workspace, snapshot)
     return plan
 
 

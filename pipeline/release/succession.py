@@ -50,8 +50,8 @@ def _described(spec: Spec) -> object:
 def announce_new_line(name: str, past: Past) -> None:
     if not past.releases:
         _log.warning(
-            f"{name} starts a new line of releases, as neither the database nor releases/ has an "
-            "earlier one. If there was one, the splits of the two do not agree."
+            f"{name} is this workspace's first release. If you had one before and have not "
+            "restored it, the splits of the two do not agree."
         )
         return
     last = past.releases[-1]

@@ -90,7 +90,7 @@ def test_a_release_that_the_database_forgot_keeps_its_splits(workspace, tmp_path
     assert len(second.manifest.merge(first.manifest)) == 60
     assert second.record.parent == "v1"
     assert "did not know v1 in" in notices
-    assert "new line" not in notices
+    assert "new line" not in notices and "first release" not in notices
     assert run(workspace, "build").stderr == ""
 
 
@@ -163,7 +163,7 @@ def test_a_takedown_that_version_0_1_only_counted(tmp_path, knows_the_release):
 def test_each_new_line_is_announced(workspace):
     add_photos(workspace, TWO_CELLS)
     run(workspace, "approve", "--reviewer", "tester", "--accept-pending")
-    assert "v1 starts a new line of releases" in run(workspace, "build").stderr
+    assert "v1 is this workspace's first release" in run(workspace, "build").stderr
     edit_spec(workspace, "[filters]", '[release]\nzero_shot = ["dog/size"]\n[filters]')
     notice = run(workspace, "build").stderr
     assert "v2 starts a new line of releases, as release.zero_shot changed after v1" in notice
