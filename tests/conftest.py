@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -6,6 +7,8 @@ import pytest
 import tenacity
 from hypothesis import HealthCheck, settings
 
+from aspects_db.garbage import collect_less_often
+from aspects_db.pipeline.images import hosts
 from aspects_db.pipeline.sources import service
 from aspects_db.sandbox import Quirks, Sandbox
 from aspects_db.workspace import Workspace
@@ -17,6 +20,8 @@ os.environ.update(
 for name in list(os.environ):
     if name.startswith(("FLICKR_", "COMMONS_", "ASPECTS_DB_", "PREFECT_API_")):
         del os.environ[name]
+
+collect_less_often()
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -34,6 +39,18 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The run ends on quick files, so that no worker is left alone with a slow one."""
     items.sort(key=lambda item: item.path.parent.name in ("rules", "thesaurus", "importing"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what the libraries hold by now is never garbage
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    """For a failing image host."""
+    monkeypatch.setattr(hosts, "FIRST_RETRY_SECONDS", 0.002)
+    monkeypatch.setattr(hosts, "PROBE_SECONDS", 0.005)
+    monkeypatch.setattr(hosts, "DOWN_AFTER", [(n, wait / 30) for n, wait in hosts.DOWN_AFTER[:1]])
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from aspects_db.pipeline.evaluation.figures import METRICS
 from aspects_db.sandbox import Generated
 from aspects_db.spec import parse_spec
 from tests.features.models import need_torch, tiny_siglip
-from tests.support import SPEC, cli, require
+from tests.site.pages import launched
+from tests.support import SPEC, cli
 
 
 @pytest.fixture
@@ -91,12 +92,9 @@ def test_every_saved_model_answers_as_it_did_on_test(released, trunk, tmp_path, 
 
 
 def test_the_report_shows_the_tables_the_plot_and_the_mistakes(out):
-    require(chromium := shutil.which("chromium"), "needs chromium")
-    from playwright.sync_api import sync_playwright
-
     results = results_in(out)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with launched() as browser:
+        page = browser.new_page()
         page.goto((out / "report.html").as_uri())
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         line = page.locator("#polarity tr", has_text="noun-agnostic").inner_text().split()

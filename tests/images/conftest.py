@@ -3,16 +3,13 @@ from contextlib import ExitStack
 import pytest
 
 from aspects_db.db.photos import count_photos
-from aspects_db.pipeline.images import hosts
 from aspects_db.sandbox import Quirks, Sandbox, SandboxPhoto
 from tests.images.support import add
 
 
 @pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(hosts, "FIRST_RETRY_SECONDS", 0.002)
-    monkeypatch.setattr(hosts, "PROBE_SECONDS", 0.005)
-    monkeypatch.setattr(hosts, "DOWN_AFTER", [(n, wait / 30) for n, wait in hosts.DOWN_AFTER[:1]])
+def _always_short_waits(short_waits):
+    pass
 
 
 @pytest.fixture

@@ -154,7 +154,7 @@ def test_a_corrected_url_outranks_the_old_file_and_an_added_one_does_not(
 
 
 @pytest.mark.parametrize("options", [["--replace"], []])
-def test_no_import_undoes_a_takedown(workspace, tmp_path, stored, options):
+def test_no_import_undoes_a_takedown(workspace, tmp_path, stored, short_waits, options):
     store(workspace, [replace(REX, owner="zed")])
     cli("-w", workspace.root, "takedown", "--owner", "zed")
     before = stored()

@@ -163,7 +163,7 @@ def test_a_build_killed_before_its_last_rename_is_finished(workspace):
     assert list(workspace.releases_path.iterdir()) == [path]
 
 
-def test_a_build_during_an_outage_fails_and_the_next_is_whole(workspace, serve):
+def test_a_build_during_an_outage_fails_and_the_next_is_whole(workspace, serve, short_waits):
     sandbox = serve([SandboxPhoto(str(n), [f"{('young', 'old')[n % 2]} dog"]) for n in range(20)])
     cli("-w", workspace.root, "crawl")
     cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")

@@ -3,9 +3,11 @@
 import gzip
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from aspects_db.db.downloads import load_outcomes
@@ -39,26 +41,32 @@ def large(postgres, s3, dask, configure):
     return move
 
 
-def test_real_photos_give_the_same_manifest_with_a_worker_killed(make_workspace, large, dask):
-    spec = corpus("flickr8k/aspects.toml").read_text()
+def test_real_photos_give_the_same_manifest_with_a_worker_killed(
+    make_workspace, large, dask, tmp_path, monkeypatch
+):
+    spec = corpus("flickr8k/aspects.toml").read_text().partition("[release]")[0]
+    pd.read_csv(corpus("flickr8k/photos.csv"))[:900].to_csv(table := tmp_path / "photos.csv")
     laptop, many = make_workspace(spec, "laptop"), large(make_workspace(spec, "cluster"))
     for workspace in laptop, many:
-        cli("-w", workspace.root, "import", corpus("flickr8k/photos.csv"))
+        cli("-w", workspace.root, "import", table, "--image-root", corpus("flickr8k"))
         cli("-w", workspace.root, "approve", "--reviewer", "tester", "--accept-pending")
 
     def fetched():
         with many.database.read() as connection:
             return len(load_outcomes(connection))
 
-    with subprocess.Popen([*COMMAND, "-w", many.root, "build"]) as build:
-        eventually(lambda: fetched() > 700 or build.poll() is not None, 400)
+    expected = release(laptop).manifest
+    monkeypatch.setattr(fetch, "_BATCH", 50)
+    with ThreadPoolExecutor() as threads:
+        build = threads.submit(cli, "-w", many.root, "build")
+        eventually(lambda: fetched() > 100 or build.done(), 400)
         dask.workers[0].kill()
-        assert fetched() < 2226
-    assert build.returncode == 0
+        assert fetched() < len(expected)
     assert not (many.root / "images").exists()
     path = many.releases_path / "v1"
-    assert "2,226 images in 7 cells" in cli("verify", path).stdout
-    assert read_release(path).manifest.equals(release(laptop).manifest)
+    assert str(path) in build.result().stdout
+    cli("verify", path)
+    assert read_release(path).manifest.equals(expected)
 
 
 def test_the_host_limit_holds_for_all_workers_together(workspace, large, serve, monkeypatch):

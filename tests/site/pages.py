@@ -12,7 +12,9 @@ from tests.support import require
 @contextmanager
 def launched():
     """Chromium, to which any name that ends in .test is this machine."""
-    require(program := shutil.which("chromium"), "needs chromium on the PATH")
+    # The shell, where Debian's package of it is installed, does the same work for less.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    require(program, "needs chromium on the PATH")
     expect.set_options(timeout=30_000)
     options = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
     with sync_playwright() as playwright:
