@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
     from aspects_db.workspace import Workspace as Folder
 
-_FLAG = re.compile(r"--(accept-pending|skip-pending|text-column|space-separated)\b")
+_FLAG = re.compile(
+    r"--(accept-pending|skip-pending|skip-unreachable|text-column|space-separated)\b"
+)
 
 
 class Imported(TypedDict):
@@ -117,7 +119,7 @@ class Workspace:
                 folder, reviewer, "accept" if accept_pending else "skip" if skip_pending else None
             )
 
-    def build(self, name: str | None = None) -> Release:
+    def build(self, name: str | None = None, *, skip_unreachable: bool = False) -> Release:
         """The new release, or the last one if nothing has changed.
 
         Raises ReviewNeeded while it waits for an approval or for answers.
@@ -125,7 +127,8 @@ class Workspace:
         from aspects_db.pipeline.release.building import build
 
         with self._opened() as folder:
-            return open_release(build(folder, name, _progress()).path)
+            built = build(folder, name, _progress(), skip_unreachable=skip_unreachable)
+            return open_release(built.path)
 
     @contextmanager
     def _opened(self) -> Iterator["Folder"]:

@@ -16,8 +16,8 @@ from PIL import Image
 
 import aspects_db
 from tests.export.support import photos, rewrite
-from tests.photos import TWO_CELLS, make_photos
-from tests.support import ROOT, SPEC, cli
+from tests.photos import TWO_CELLS, add_photos, make_photos
+from tests.support import ROOT, SPEC, cli, free_port
 
 
 def frame_of(folder):
@@ -133,7 +133,7 @@ def solve():
     time.sleep(1)
     print("solver ended", flush=True)
 
-building.build, heard = lambda *_: run_interruptibly(solve), False
+building.build, heard = lambda *_, **__: run_interruptibly(solve), False
 try:
     aspects_db.open_workspace(sys.argv[1]).build()
 except KeyboardInterrupt:
@@ -143,3 +143,14 @@ except KeyboardInterrupt:
 """
     ended = subprocess.run([sys.executable, "-c", script, workspace.root], capture_output=True)
     assert (ended.returncode, ended.stdout) == (7, b"interrupted\nsolver ended\n")
+
+
+def test_a_build_can_go_on_without_a_host(workspace, short_waits):
+    add_photos(workspace, TWO_CELLS)
+    study = aspects_db.open_workspace(workspace.root)
+    url = f"http://127.0.0.1:{free_port()}/1.jpg"
+    study.import_photos(pd.DataFrame({"id": ["far"], "tags": ["old dog"], "url": [url]}))
+    study.approve("tester", accept_pending=True)
+    with pytest.raises(aspects_db.AspectsDbError, match="`skip_unreachable`"):
+        study.build()
+    assert len(study.build(skip_unreachable=True).table) == 40
