@@ -23,7 +23,7 @@ from aspects_db.db.downloads import Problem
 from aspects_db.network import TRUST_ADVICE, USER_AGENT, proxy_for, tls_context, uses_tls
 from aspects_db.pipeline.images.failures import Failure
 from aspects_db.pipeline.images.guard import Guard, PrivateAddress, check_for_proxy, public_socket
-from aspects_db.pipeline.images.placeholders import is_placeholder
+from aspects_db.pipeline.images.placeholders import is_drawn_for_a_photo, is_placeholder
 from aspects_db.pipeline.images.prepare import MAX_BYTES
 from aspects_db.pipeline.images.svg import is_svg
 
@@ -34,7 +34,9 @@ MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _BROKE_OFF = "the reply broke off"
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|\{\s*\")")
-_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]|\0\0..ftyp", re.DOTALL)
+_IMAGE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF|BM|II[*+\0]|MM[*\0]|\0\0..ftyp|\0\0\x01\0", re.DOTALL
+)
 _ROBOT = re.compile(r"\s*(?!unavailable_after|max-)([\w.*-]+)\s*:")
 
 
@@ -96,6 +98,8 @@ class Client:
                 location = reply.status in _REDIRECTS and reply.headers.get("Location")
                 if not location:
                     result = await _interpret(reply, host)
+                    if isinstance(result, bytes) and is_drawn_for_a_photo(result, asked):
+                        return Problem.GONE
                     if result == earlier or not _may_be_cut(reply, result):
                         return result
                     if earlier is not None:
@@ -180,7 +184,7 @@ async def _interpret(reply: aiohttp.ClientResponse, host: str) -> bytes | Proble
         return Failure(host, "an empty reply")
     if _is_page(data, reply.headers.get("Content-Type", "").lower()):
         return Failure(host, "a web page in place of the image")
-    return data if _IMAGE.match(data) else Problem.UNDECODABLE
+    return data if _is_image(data) else Problem.UNDECODABLE
 
 
 def _may_be_cut(reply: aiohttp.ClientResponse, result: bytes | Problem | Failure) -> bool:
@@ -209,9 +213,13 @@ def _opts_out(header: str) -> bool:
     return False
 
 
+def _is_image(data: bytes) -> bool:
+    return bool(_IMAGE.match(data)) or is_svg(data)
+
+
 def _is_page(data: bytes, content_type: str) -> bool:
     """Proxies, sign-in portals and ailing servers send their errors with status 200."""
-    if _IMAGE.match(data) or is_svg(data) or "svg" in content_type:
+    if _is_image(data) or "svg" in content_type:
         return False
     return "html" in content_type or bool(_MARKUP.match(data))
 

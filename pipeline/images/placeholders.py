@@ -1,8 +1,10 @@
-"""The addresses to which hosts send a request for an image that they have removed."""
+"""How hosts answer a request for an image that they have removed."""
 
 import re
 
 from urllib3.util import Url
+
+from aspects_db.pipeline.images.svg import is_svg
 
 # Flickr's, Imgur's and Tumblr's.
 _KNOWN = re.compile(r"/photo_unavailable\w*\.\w+$|^/removed\.png$|^/images/media_violation/")
@@ -23,6 +25,11 @@ def is_placeholder(target: Url, asked: Url) -> bool:
         return False
     is_home = not (_name(target) or target.query) and target.netloc == asked.netloc
     return is_home or bool(_TELLING.fullmatch(_name(target)))
+
+
+def is_drawn_for_a_photo(data: bytes, asked: Url) -> bool:
+    """Hosts convert a photo to other formats, but never to SVG."""
+    return is_svg(data) and bool(re.search(r"\.(jpe?g|png|webp|avif|gif)$", asked.path or "", re.I))
 
 
 def _name(url: Url) -> str:

@@ -296,3 +296,16 @@ def test_with_no_stated_length_a_cut_is_told_from_a_damaged_file(raw_server):
     assert sent(JPEG[:900], JPEG) == JPEG
     assert sent(JPEG[:900], JPEG[:900]) == JPEG[:900]
     assert sent(JPEG[:900], JPEG[:700]).reason == "the reply broke off"
+
+
+def test_icons_and_drawings_arrive_but_no_drawing_in_place_of_a_photo(raw_server):
+    drawing, icon = b'<?xml version="1.0"?>\n<svg viewBox="0 0 9 9"/>', encode(PICTURE, "ICO")
+    for data, name, wanted in [
+        (icon, "a.ico", icon),
+        (drawing, "a.svg", drawing),
+        (drawing, "a?as=b.jpg", drawing),
+        (drawing, "a.JPG?w=9", Problem.GONE),
+    ]:
+        reply = OK + b"Content-Length: %d\r\n\r\n" % len(data) + data
+        server = raw_server(lambda send, reply=reply: send(reply))
+        assert download(f"http://{server.host}/{name}") == wanted
