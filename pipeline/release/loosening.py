@@ -30,22 +30,19 @@ def find_gains(workspace: Workspace, snapshot: Snapshot) -> list[Gain]:
     now = snapshot.spec.matching
     with workspace.database.read() as connection:
         held = [name for name in FIELDS if has_any(connection, name)]
-    unread = [name for name in held if name not in now.fields]
-    tags_read = "tags" in held and "tags" in now.fields
-    switches = [key for key in ("plurals", "separate_tags") if tags_read and not getattr(now, key)]
 
-    def gain(switches: list[str], fields: list[str]) -> Gain:
-        keys: dict[str, Any] = dict.fromkeys(switches, True)
-        if fields:
-            keys["fields"] = [*now.fields, *fields]
+    def gain(keys: dict[str, Any]) -> Gain:
         spec = snapshot.spec.model_copy(update={"matching": Matching(**now.model_dump() | keys)})
         trial = take_snapshot(replace(workspace, spec=spec))
         cells = trial.pool.groups["cell"][trial.filtered.kept].nunique()
         return Gain(keys, len(trial.pool.photos) - len(snapshot.pool.photos), cells)
 
-    single = [gain([key], []) for key in switches] + [gain([], [name]) for name in unread]
-    gains = sorted(single, key=lambda one: (-one.cells, -one.photos))
-    if len(single) > 1 and (every := gain(switches, unread)).photos > max(g.photos for g in gains):
+    changes = now.loosenings(held)
+    gains = sorted(map(gain, changes), key=lambda one: (-one.cells, -one.photos))
+    together = {key: value for change in changes for key, value in change.items()}
+    if "fields" in together:
+        together["fields"] = list(dict.fromkeys([*now.fields, *held]))
+    if changes[1:] and (every := gain(together)).photos > max(one.photos for one in gains):
         gains.append(every)
     return [one for one in gains if one.photos or one.cells]
 

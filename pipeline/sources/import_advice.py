@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterator
-from typing import Any
 
 from aspects_db.pipeline.rules.licenses import Admission, admission, read_license
 from aspects_db.pipeline.rules.matching import Matcher
@@ -71,12 +70,8 @@ def _likely_fix(kind: Format, options: Options, matcher: Matcher, report: Import
 def _gains(matcher: Matcher, report: ImportReport) -> Iterator[tuple[int, str]]:
     now, sample = matcher.matching, report.sample
     held = [name for name in FIELDS if any(getattr(photo, name) for photo in sample)]
-    changes: list[tuple[str, Any]] = [
-        ("fields", [*now.fields, name]) for name in held if name not in now.fields
-    ]
-    if "tags" in held and "tags" in now.fields:
-        changes += [(key, True) for key in ("plurals", "separate_tags") if not getattr(now, key)]
-    for key, value in changes:
-        trial = matcher.under(Matching(**now.model_dump() | {key: value}))
+    for change in now.loosenings(held):
+        [(key, value)] = change.items()
+        trial = matcher.under(Matching(**now.model_dump() | change))
         if count := sum(map(trial.has_pair, sample)):
             yield count, f"{key} = {json.dumps(value)}"
