@@ -98,6 +98,9 @@ def train_rows(
 def _workers() -> Iterator[ThreadPoolExecutor]:
     """Trainings run side by side, each on its own share of the cores.
 
+    On a CPU that is quicker than stacking their networks into one, which takes the same arithmetic
+    and overflows the cache.
+
     Left alone, numpy, scipy, scikit-learn and torch each keep a busy thread on every core, and on
     a loaded machine those spend most of their time waiting for each other.
     """

@@ -9,7 +9,7 @@ import pytest
 
 from aspects_db.pipeline.rules.matching import Matcher
 from aspects_db.pipeline.sources import importing, saving, spool
-from aspects_db.pipeline.sources.formats import yfcc_shards
+from aspects_db.pipeline.sources.formats import reading, yfcc_shards
 from aspects_db.pipeline.sources.formats.reading import Options
 from tests.importing import writers
 from tests.photos import edit_spec
@@ -126,6 +126,14 @@ def test_warnings_outlast_it(resumes, interrupt, table, flags):
 
 def test_saving_goes_on_too(resumes, interrupt, table):
     assert resumes([table, "--space-separated"], lambda: interrupt(3, saving, "_save")) == 4 + 1
+
+
+@pytest.mark.parametrize("stage", [(Matcher, "has_pair"), (saving, "_save")])
+def test_a_huge_table_leaves_out_the_same_rows(resumes, interrupt, tmp_path, monkeypatch, stage):
+    monkeypatch.setattr(reading, "HUGE", 7)
+    rows = (f"{n},an old {('barn', 'dog')[n % 2]},http://127.0.0.1/{n}\n" for n in range(12))
+    (path := tmp_path / "a.csv").write_text("id,text,url\n" + "".join(rows))
+    resumes([path, "--text-column", "text"], lambda: interrupt(3, *stage))
 
 
 @pytest.mark.parametrize("at", [3, 10])
