@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -43,6 +44,9 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # what the libraries hold by now is never garbage
+    # mlcroissant brings absl, which would close pytest's stream when Prefect sets up its logging.
+    if absl := sys.modules.get("absl.logging"):
+        absl.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture
