@@ -217,3 +217,14 @@ def test_a_server_that_does_not_answer_is_named_without_its_password(workspace):
     assert done.returncode == 1
     assert f"No Prefect server answers at http://{address}" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_ctrl_c_as_a_runs_process_ends_prints_nothing():
+    script = """
+import signal, threading, aspects_db.flows
+threading._register_atexit(signal.raise_signal, signal.SIGINT)  # where Prefect waits for its logs
+"""
+    run = os.environ | {"PREFECT__FLOW_RUN_ID": "any"}
+    assert (
+        subprocess.run([sys.executable, "-c", script], env=run, capture_output=True).stderr == b""
+    )
