@@ -13,6 +13,7 @@ SIDE_NAMES = {LEFT: "left", RIGHT: "right"}
 
 # The rules of expansion. A workspace stays with those that made its lexicon until it is renewed,
 # so a change that makes a spec expand differently takes a new number, and keeps the old way.
+# Then copy a fresh workspace's lexicon to data/recommended.lexicon.json.
 RULES = 2
 
 Relation = Literal["seed", "synonym", "similar", "antonym", "see also"]
