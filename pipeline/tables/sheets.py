@@ -59,11 +59,12 @@ def read_sheets(
         if not texts or not any(texts) or (wanted.has_header and texts == header):
             continue
         # A sheet leaves out the blank cells at the end of a row.
-        values = {name: cells[at] if at < len(cells) else "" for name, at in positions.items()}
-        if name := next((one for one in needed if isinstance(values.get(one), CellError)), None):
-            yield BadRow(line, f"{name} holds the error {quoted(str(values[name]))}")
+        values = {name: texts[at] if at < len(texts) else "" for name, at in positions.items()}
+        errors = (n for n in needed if values.get(n) and isinstance(cells[positions[n]], CellError))
+        if name := next(errors, None):
+            yield BadRow(line, f"{name} holds the error {quoted(values[name])}")
         else:
-            yield Row(line, {n: as_text(value, wanted.between(n)) for n, value in values.items()})
+            yield Row(line, values)
 
 
 def _texts(cells: Sequence[object]) -> list[str] | None:
