@@ -3,10 +3,14 @@ from contextlib import ExitStack, closing
 import pytest
 
 from aspects_db.site import serve_site
+from tests.labels.support import plant
+from tests.photos import release
 from tests.site.pages import enter, launched
 from tests.site.relay import Relay
 from tests.site.support import Reviewer
-from tests.support import free_port
+from tests.support import SPEC, free_port
+
+COUNTS = {"young dog": 18, "old dog": 18, "small dog": 18, "big dog": 18}
 
 
 @pytest.fixture
@@ -63,3 +67,17 @@ def browse(chromium, serve):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def planted(make_workspace):
+    """Gives a workspace with wrong tags, and what each image shows."""
+
+    def make(extra="", built=True):
+        workspace = make_workspace(SPEC + extra)
+        truth = plant(workspace, COUNTS)
+        if built:
+            release(workspace)
+        return workspace, truth
+
+    return make

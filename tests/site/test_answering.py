@@ -1,59 +1,24 @@
-"""The answering screen: blind, shared, and with a log that equals what the page said."""
+"""The answering screen in a browser: blind, and with a log that equals what the page said."""
 
 import hashlib
 import random
 import re
 import time
 
-import pytest
 from playwright.sync_api import expect
 
-from aspects_db.db.answers import load_questions, load_replies
 from aspects_db.pipeline.labels.precision import measure_precision
 from aspects_db.pipeline.labels.suspects import suspect_questions
 from aspects_db.pipeline.release.format import read_release
 from aspects_db.pipeline.release.verifying import verify
-from aspects_db.pipeline.rules.answers import standing
-from aspects_db.sandbox import Generated
-from aspects_db.site import question_queue, serve_site
+from aspects_db.site import serve_site
 from tests.features.models import no_extra  # noqa: F401
-from tests.labels.support import is_right, plant
-from tests.photos import release
+from tests.labels.support import is_right
+from tests.site.answering import answers, question, replies
 from tests.site.pages import saved, says
-from tests.site.support import words_of
-from tests.support import SPEC, cli, eventually
+from tests.support import cli, eventually
 
-COUNTS = {"young dog": 18, "old dog": 18, "small dog": 18, "big dog": 18}
 KEYS = {"left": "ArrowLeft", "right": "ArrowRight", "neither": "n", "absent": "a", "unsafe": "x"}
-SAMPLE = {"ask": "sample", "release": "v1", "count": 28}
-
-
-@pytest.fixture
-def planted(make_workspace):
-    """Gives a workspace with wrong tags, and what each image shows."""
-
-    def make(extra="", built=True):
-        workspace = make_workspace(SPEC + extra)
-        truth = plant(workspace, COUNTS)
-        if built:
-            release(workspace)
-        return workspace, truth
-
-    return make
-
-
-def question(workspace, item):
-    with workspace.database.read() as connection:
-        return load_questions(connection, [item])[item]
-
-
-def replies(workspace):
-    with workspace.database.read() as connection:
-        return load_replies(connection)
-
-
-def answers(workspace):
-    return [(one.question.item, one.answer) for one in standing(replies(workspace)).values()]
 
 
 def phase(page, *names):
@@ -80,28 +45,6 @@ def press(page, answer):
 def answer_truly(page, workspace, truth):
     while item := shown(page):
         press(page, truth[question(workspace, item).sha256])
-
-
-class Tab:
-    """The screen's requests, without a browser."""
-
-    def __init__(self, session, topic=SAMPLE, tab="first"):
-        self.session, self.topic, self.tab, self.holding = session, topic, tab, []
-
-    def step(self, action=None, status=200):
-        body = {"action": action, "topic": self.topic, "tab": self.tab, "holding": self.holding}
-        reply = self.session.post("/api/answer", json=body)
-        assert reply.status_code == status, reply.text
-        if status == 200:
-            self.holding = [one["item"] for one in reply.json()["questions"]]
-        return reply.json()
-
-    def ready(self):
-        return eventually(lambda: not (given := self.step())["activity"] and given)
-
-    def answer(self, kind="left", item=None, status=200):
-        item = item or self.holding[0]
-        return self.step({"id": f"{time.time_ns()}", "kind": kind, "item": item}, status)
 
 
 def test_a_sample_is_answered_blind_and_ends_in_its_report(planted, serve, browse):
@@ -141,17 +84,6 @@ def test_a_sample_is_answered_blind_and_ends_in_its_report(planted, serve, brows
     assert eventually(lambda: (widths := page.evaluate(examples)) and all(widths))
 
 
-def test_an_images_own_caption_is_not_served(planted, serve, sign_in, monkeypatch):
-    plain, comment = Generated.jpeg, b"\xff\xd8\xff\xfe\x00\x0bmy oldest"
-    monkeypatch.setattr(Generated, "jpeg", lambda self: comment + plain(self)[2:])
-    workspace, _ = planted()
-    tab = Tab(sign_in(serve(workspace)))
-    item = tab.ready()["questions"][0]["item"]
-    assert b"my oldest" in workspace.images.get(question(workspace, item).sha256)
-    served = tab.session.get(f"/api/items/{item}.jpg").content
-    assert served.startswith(b"\xff\xd8") and b"my oldest" not in served
-
-
 def test_approval_leads_to_the_answers_that_a_build_needs(planted, serve, browse):
     workspace, truth = planted('[release]\nverified = ["test"]', built=False)
     page = browse(serve(workspace))
@@ -186,77 +118,6 @@ def test_suspects_come_in_ranked_order_and_need_no_model(planted, serve, browse,
     page.get_by_role("button", name="Check 4 more").click()
     says(page, "0 answered, 4 left")
     assert shown(page) == ranked[4] and measure_precision(workspace, folder).answers == 0
-
-
-def test_reviewers_share_the_queue_and_some_images_get_a_second(planted, serve, sign_in):
-    workspace, truth = planted("[review]\nasked_twice = 0.5")
-    url = serve(workspace)
-    tabs = [
-        Tab(sign_in(url, "Ana")),
-        Tab(sign_in(url, "ana"), tab="other"),
-        Tab(sign_in(url, "Bo")),
-    ]
-    for tab in tabs:
-        tab.ready()
-    chance = random.Random(0)
-    while busy := [tab for tab in tabs if tab.step()["questions"]]:
-        held = [item for tab in tabs for item in tab.holding]
-        assert len(held) == len(set(held))
-        tab = chance.choice(busy)
-        tab.answer(truth[question(workspace, tab.holding[0]).sha256])
-    by_item = {}
-    for reply in replies(workspace).values():
-        by_item.setdefault(reply.question.item, []).append(reply.reviewer.lower())
-    twice = [sorted(names) for names in by_item.values() if len(names) > 1]
-    assert len(by_item) == 28 and 1 < len(twice) < 27 and twice == [["ana", "bo"]] * len(twice)
-    assert tabs[0].step()["agreement"] == {"pairs": len(twice), "share": 1, "alpha": 1}
-
-
-def test_a_lone_reviewer_finishes_and_gives_nothing_away(planted, serve, sign_in):
-    workspace, _ = planted("[review]\nasked_twice = 1")
-    url, topic = serve(workspace), SAMPLE | {"count": 6}
-    one, two = Tab(sign_in(url, "one"), topic), Tab(sign_in(url, "two"), topic)
-    one.ready()
-    while one.holding:
-        given = one.answer("neither")
-    assert (given["answered"], given["left"], given["awaiting_others"]) == (6, 0, 6)
-    assert "/api/items/" not in two.session.get("/labels/precision?release=v1").text
-    assert "neither" not in str(two.ready()) and len(two.holding) == 6
-    while two.holding:
-        two.answer("neither")
-    assert "/api/items/" in two.session.get("/labels/precision?release=v1").text
-
-
-def test_an_idle_reviewers_questions_go_to_another(planted, serve, sign_in, monkeypatch):
-    workspace, _ = planted()
-    url, topic = serve(workspace), SAMPLE | {"count": 5}
-    idle, other = Tab(sign_in(url, "one"), topic), Tab(sign_in(url, "two"), topic)
-    items = [one["item"] for one in idle.ready()["questions"]]
-    given = other.step()
-    assert (given["questions"], given["left"], given["company"]) == ([], 5, ["one"])
-    monkeypatch.setattr(question_queue, "LEASE_SECONDS", 0.5)
-    assert eventually(lambda: idle.step() and other.step() and other.holding) == items
-    assert idle.step()["questions"] == []
-
-
-def test_what_cannot_be_asked_or_answered_is_explained(planted, serve, sign_in):
-    workspace, _ = planted()
-    url = serve(workspace)
-    session = sign_in(url)
-    assert 'no release "v9"' in Tab(session, SAMPLE | {"release": "v9"}).ready()["problem"]
-    assert "count" in words_of(session.get("/labels/answer?ask=sample&release=v1&count=0").text)
-    assert Tab(session, {"ask": "build"}).ready()["left"] == 0
-    tab, other = Tab(session), Tab(sign_in(url, "two"))
-    item = tab.ready()["questions"][0]["item"]
-    assert "never asked" in tab.answer(item="b" * 14, status=400)["error"]
-    tab.answer("maybe", status=400)
-    for _ in range(2):
-        tab.step({"id": "1", "kind": "left", "item": item})
-    undo = {"id": "2", "kind": "undo", "item": item, "undoes": "1"}
-    assert "your own" in other.step(undo, 400)["error"]
-    assert answers(workspace) == [(item, "left")]
-    session.cookies.clear()
-    assert session.get(f"/api/items/{item}.jpg").status_code == 401
 
 
 def test_a_taken_down_image_leaves_the_screen(planted, serve, browse):
