@@ -8,11 +8,9 @@ import sys
 import threading
 
 from aspects_db.cli import main
-from aspects_db.garbage import collect_less_often
 
 
 def _run() -> None:
-    collect_less_often()
     status = 1
 
     # Registered before the commands import their libraries, so it runs after their handlers.

@@ -3,8 +3,6 @@
 import os
 import sys
 
-from aspects_db.garbage import collect_less_often
-
 
 def _unless_interrupted(error: "sys.UnraisableHookArgs") -> None:
     """Ctrl-C on `serve` may find a run that has ended still sending its logs."""
@@ -14,4 +12,3 @@ def _unless_interrupted(error: "sys.UnraisableHookArgs") -> None:
 
 if "PREFECT__FLOW_RUN_ID" in os.environ:  # Prefect has started this process for one run of ours
     sys.unraisablehook = _unless_interrupted
-    collect_less_often()

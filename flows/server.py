@@ -19,7 +19,6 @@ import urllib3
 from filelock import FileLock, Timeout
 
 from aspects_db.errors import AspectsDbError, BadInput
-from aspects_db.garbage import collect_less_often
 from aspects_db.network import exempt_from_proxy
 from aspects_db.settings import without_secrets
 from aspects_db.workspace import Workspace, write_atomically
@@ -159,7 +158,6 @@ def _serve_until_input_ends(port: int) -> None:
         os._exit(0)  # its state is in SQLite, which needs no farewell
 
     threading.Thread(target=watch, daemon=True).start()
-    collect_less_often()
 
     import uvicorn
     from prefect.server.api.server import create_app

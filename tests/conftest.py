@@ -8,7 +8,6 @@ import pytest
 import tenacity
 from hypothesis import HealthCheck, settings
 
-from aspects_db.garbage import collect_less_often
 from aspects_db.pipeline.images import hosts
 from aspects_db.pipeline.sources import service
 from aspects_db.sandbox import Quirks, Sandbox
@@ -22,7 +21,7 @@ for name in list(os.environ):
     if name.startswith(("FLICKR_", "COMMONS_", "ASPECTS_DB_", "PREFECT_API_")):
         del os.environ[name]
 
-collect_less_often()
+gc.set_threshold(50_000)  # which saves time, and costs memory that tests can spare
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

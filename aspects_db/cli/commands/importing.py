@@ -1,5 +1,6 @@
 """`import`."""
 
+import gc
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -88,6 +89,8 @@ def import_(files: tuple[str, ...], kind: str | None, **given: Any) -> None:
     given.update(places)
     options, workspace = Options(**given), open_workspace()
     use_settings()
+    gc.freeze()  # or each few batches would set off a search through all that the libraries hold
+    click.get_current_context().call_on_close(gc.unfreeze)
     with progress_bars() as progress:
         reports = import_files(workspace, files, kind, options, progress)
     for name, report in reports.items():
